@@ -75,6 +75,11 @@ export class Subscription {
     });
   }
 
+  /** Whether half of the prefetch or more is unsettled, so that a late ack would soon keep the next message away. */
+  get isHalfFull(): boolean {
+    return 2 * this.acks.size >= this.resizer.prefetch;
+  }
+
   hold(job: Job): void {
     this.acks.add(job);
     this.heldBytes += job.message.body.length;

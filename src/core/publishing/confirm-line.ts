@@ -1,6 +1,7 @@
-import { setTimeout as delay } from 'node:timers/promises';
+import { nextTick } from 'node:process';
 import type { Channel, ChannelListener, Connection } from '../transport/transport.js';
-import { Condition, ignore, within } from '../util/async.js';
+import { Condition, within } from '../util/async.js';
+import { Checkpoints } from './checkpoints.js';
 import { ConfirmTracker } from './confirm-tracker.js';
 import { failures } from './failures.js';
 import type { Parcel } from './parcel.js';
@@ -15,15 +16,14 @@ export interface LineListener extends Pick<ChannelListener, 'delivered'> {
   broke(error: Error, unconfirmed: Parcel[]): void;
 }
 
-// Bounds on what is written but unconfirmed. They bound the socket's buffer, and the duplicates after a lost link.
-// With more under way, the broker also throttles the connection and takes fewer.
-const MAX_MESSAGES = 1024;
-const MAX_BYTES = 8 * 1024 * 1024;
+/**
+ * The most that is written but unconfirmed. It bounds the socket's buffer, and the duplicates after a lost link. With
+ * more under way, the broker also throttles the connection and takes fewer.
+ */
+export const IN_FLIGHT = { messages: 1024, bytes: 8 * 1024 * 1024 } as const;
+
 /** How long a message that travels alone waits for the confirms before it. A stalled queue must not hold it for ever. */
 const CLEARING_TIME = 1000;
-
-/** The least time between two checkpoints, in milliseconds. */
-const CHECKPOINT_INTERVAL = 4;
 
 /**
  * What makes a message count as taken. `stored`: the broker's confirm. `routed`: the answer to any later call on the
@@ -40,7 +40,7 @@ export class ConfirmLine {
   private bytes = 0;
   private broken = false;
   private sent = 0;
-  private checkpointing = false;
+  private readonly checkpoints = new Checkpoints(() => this.checkpoint());
   private readonly clear = new Condition(() => this.broken || this.tracker.size === 0);
   private readonly tracker = new ConfirmTracker<Parcel>((parcel, outcome) => {
     this.bytes -= parcel.bytes;
@@ -70,7 +70,7 @@ export class ConfirmLine {
   }
 
   get hasRoom(): boolean {
-    return this.tracker.size < MAX_MESSAGES && this.bytes < MAX_BYTES;
+    return this.tracker.size < IN_FLIGHT.messages && this.bytes < IN_FLIGHT.bytes;
   }
 
   /** The parcels in flight. */
@@ -88,7 +88,9 @@ export class ConfirmLine {
     this.bytes += parcel.bytes;
     this.tracker.add(parcel);
     this.sent++;
-    if (this.proof === 'routed' && !this.checkpointing) this.checkpoint().catch(ignore);
+    if (this.proof === 'routed') this.checkpoints.request(parcel.terms.urgent);
+    // The broker has nothing of ours to work on, so this does not wait for the rest of the turn.
+    if (this.tracker.size === 1) nextTick(this.flush);
   }
 
   /** Resolves when the broker has accepted everything sent so far. Rejects if the line breaks first. */
@@ -111,16 +113,12 @@ export class ConfirmLine {
     this.listener.freed();
   }
 
-  /** A lone message gets its checkpoint at once, and a stream one every few milliseconds. A failure breaks the line. */
+  private readonly flush = (): void => this.channel.flush();
+
   private async checkpoint(): Promise<void> {
-    this.checkpointing = true;
-    while (this.tracker.size > 0) {
-      const { sent } = this;
-      await this.roundTrip();
-      this.confirm(sent, true, true);
-      await delay(CHECKPOINT_INTERVAL);
-    }
-    this.checkpointing = false;
+    const { sent } = this;
+    await this.roundTrip();
+    this.confirm(sent, true, true);
   }
 
   /** A channel handles its frames in order, so any answered call proves that those before it passed. */

@@ -18,6 +18,8 @@ export interface Terms {
    * bounds such messages; it is given up when the lease aborts and the broker takes the delivery back.
    */
   readonly lease?: AbortSignal;
+  /** Its consumer is running out of prefetch, so the proof must not wait for more messages to share it. */
+  readonly urgent?: boolean;
 }
 
 /** About what one waiting message costs beyond its body: its properties, its promise and its caller's state. */

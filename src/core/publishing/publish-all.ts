@@ -2,10 +2,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { PublishAllError, PublishRefusedError } from '../errors.js';
 import { Condition } from '../util/async.js';
 import { messageOf, show } from '../util/text.js';
+import { IN_FLIGHT } from './confirm-line.js';
 import type { Publication, Sender } from './sender.js';
 
-const MAX_MESSAGES = 1024;
-const MAX_BYTES = 8 * 1024 * 1024;
 /** Messages encoded between two turns of the event loop, so that the broker works while the next are prepared. */
 const BURST = 256;
 
@@ -14,12 +13,12 @@ export async function publishAll(
   sender: Sender,
   source: Iterable<Publication> | AsyncIterable<Publication>,
 ): Promise<number> {
-  const maxBytes = Math.min(MAX_BYTES, sender.bufferLimit / 2);
+  const maxBytes = Math.min(IN_FLIGHT.bytes, sender.bufferLimit / 2);
   const failed: { index: number; error: unknown }[] = [];
   let taken = 0;
   let open = 0;
   let openBytes = 0;
-  const hasRoom = (): boolean => failed.length > 0 || (open < MAX_MESSAGES && openBytes < maxBytes);
+  const hasRoom = (): boolean => failed.length > 0 || (open < IN_FLIGHT.messages && openBytes < maxBytes);
   const room = new Condition(hasRoom);
   const finished = new Condition(() => open === 0);
 

@@ -5,6 +5,7 @@ import { describeAddress } from '../publishing/failures.js';
 import { Outbox } from '../publishing/outbox.js';
 import type { Parcel, Terms } from '../publishing/parcel.js';
 import { DIRECT_REPLY_TO, type Incoming, type Outgoing } from '../transport/wire.js';
+import { ignore } from '../util/async.js';
 import { formatDuration } from '../util/duration.js';
 import { messageOf } from '../util/text.js';
 
@@ -12,8 +13,8 @@ import { messageOf } from '../util/text.js';
 export type OnReply = (reply: Incoming | undefined, error?: unknown) => void;
 
 interface Call {
-  readonly onReply: OnReply;
-  readonly cancelTimeout: () => void;
+  onReply: OnReply;
+  cancelTimeout: () => void;
   parcel: Parcel | undefined;
 }
 
@@ -66,10 +67,14 @@ export class ReplyLine {
   end(id: string, reply: Incoming | undefined, error?: unknown): void {
     const call = this.calls.get(id);
     if (!call) return;
+    const { onReply, cancelTimeout, parcel } = call;
     this.calls.delete(id);
-    call.cancelTimeout();
-    if (call.parcel) this.outbox.finish(call.parcel);
-    call.onReply(reply, error);
+    // The tables that a busy Map discards still point at their entries. Emptied, a call keeps no payload from dying young.
+    call.onReply = call.cancelTimeout = ignore;
+    call.parcel = undefined;
+    cancelTimeout();
+    if (parcel) this.outbox.finish(parcel);
+    onReply(reply, error);
   }
 
   /** Fails every call that is still open. */

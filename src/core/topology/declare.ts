@@ -22,9 +22,9 @@ export interface TopologyProblem {
 type Subject = PlannedExchange | PlannedQueue | BindingDeclaration;
 type Step = readonly [Subject, (channel: Channel) => Promise<unknown>];
 
-/** Creating a quorum queue is mostly waiting, so several go at once. */
+/** A channel makes one call at a time, and a declaration is mostly waiting, so several channels share the steps. */
 const CHANNELS = 8;
-const STEPS_PER_CHANNEL = 6;
+const STEPS_PER_CHANNEL = 3;
 const INEQUIVALENT = /inequivalent arg '([^']+)'.*?: received (.*) but current is (.*)$/s;
 
 /** A temporary queue gets a new name on each connection, because reusing one races the broker's clean-up. */
@@ -71,7 +71,7 @@ export async function applyPlan(
       ),
     );
   }
-  if (mode !== 'declare') return run(connection, objects);
+  if (mode !== 'declare') return runPhases(connection, [objects]);
 
   const bindings = plan.bindings.map((binding): Step => {
     const destination =
@@ -81,18 +81,28 @@ export async function applyPlan(
   const removals = plan.unbind.map((binding): Step => [binding, (channel) => channel.unbind(binding)]);
 
   // Removals come last, so that a binding which replaces another leaves no gap.
-  const problems: TopologyProblem[] = [];
-  for (const steps of [objects, bindings, removals]) problems.push(...(await run(connection, steps)));
-  return problems;
+  return runPhases(connection, [objects, bindings, removals]);
 }
 
-async function run(connection: Connection, steps: readonly Step[]): Promise<TopologyProblem[]> {
+async function runPhases(connection: Connection, phases: readonly Step[][]): Promise<TopologyProblem[]> {
+  const spare: Channel[] = [];
+  const problems: TopologyProblem[] = [];
+  try {
+    for (const steps of phases) problems.push(...(await run(connection, spare, steps)));
+    return problems;
+  } finally {
+    for (const channel of spare) void channel.close();
+  }
+}
+
+/** Takes its channels from `spare` before it opens any, and leaves there those that are still open. */
+async function run(connection: Connection, spare: Channel[], steps: readonly Step[]): Promise<TopologyProblem[]> {
   const problems: (TopologyProblem | undefined)[] = [];
   const remaining = steps.entries();
   const work = async (): Promise<void> => {
     let channel: Channel | undefined;
     for (const [index, [subject, step]] of remaining) {
-      channel ??= await connection.openChannel({});
+      channel ??= spare.pop() ?? (await connection.openChannel({}));
       try {
         await step(channel);
       } catch (error) {
@@ -101,7 +111,7 @@ async function run(connection: Connection, steps: readonly Step[]): Promise<Topo
         channel = undefined;
       }
     }
-    void channel?.close();
+    if (channel) spare.push(channel);
   };
   const workers = Math.min(CHANNELS, Math.ceil(steps.length / STEPS_PER_CHANNEL));
   const failure = (await Promise.allSettled(Array.from({ length: workers }, work))).find(
