@@ -1,14 +1,55 @@
 // Builds the package twice: Nest 12 apps are ES modules, and most Nest 11 apps are CommonJS.
 import { execFileSync } from 'node:child_process';
-import { cpSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join, relative, sep } from 'node:path';
+import { rollup } from 'rollup';
+
+const COMPILED = join('dist', 'compiled');
+
+/** Loading a hundred small modules takes longer than connecting, so the runtime is joined. The first match wins. */
+const JOINED = {
+  base: /^core\/(errors\.js|util\/)/,
+  core: /^(core|transports\/amqplib)\//,
+  nest: /^(nest\/|telemetry\/load)/,
+  memory: /^transports\/memory\//,
+};
+
+const nameOf = (file) => relative(COMPILED, file).replaceAll(sep, '/');
+const joinedInto = (file) => Object.keys(JOINED).find((name) => JOINED[name].test(nameOf(file)));
+
+/** Every module that is not joined keeps its path. */
+async function emit(format, leftOut) {
+  const files = readdirSync(COMPILED, { recursive: true }).map((file) => join(COMPILED, file));
+  const kept = files.filter((file) => file.endsWith('.js') && !joinedInto(file) && !leftOut.test(nameOf(file))).sort();
+  const bundle = await rollup({
+    input: Object.fromEntries(kept.map((file) => [nameOf(file).slice(0, -'.js'.length), file])),
+    external: (id, importer, isResolved) => importer !== undefined && !isResolved && !id.startsWith('.'),
+    treeshake: false,
+    // Neither is a fault: a module of types only, and the compiler's helper for decorators, which looks at `this`.
+    onwarn: ({ code, message }) => ['EMPTY_BUNDLE', 'THIS_IS_UNDEFINED'].includes(code) || console.warn(message),
+  });
+  const dir = join('dist', format);
+  await bundle.write({
+    dir,
+    format,
+    manualChunks: joinedInto,
+    onlyExplicitManualChunks: true,
+    chunkFileNames: '[name].js',
+    hoistTransitiveImports: false,
+    minifyInternalExports: false,
+    dynamicImportInCjs: false,
+    esModule: true,
+  });
+  for (const file of files) if (file.endsWith('.d.ts')) cpSync(file, join(dir, nameOf(file)));
+}
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-
 rmSync('dist', { recursive: true, force: true });
-for (const project of ['tsconfig.build.json', 'tsconfig.cjs.json']) {
-  execFileSync(process.execPath, [tsc, '-p', project], { stdio: 'inherit' });
-}
+execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', '--outDir', COMPILED], { stdio: 'inherit' });
+await emit('esm', /^schematics\//);
+await emit('cjs', /^cli\//);
+rmSync(COMPILED, { recursive: true });
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
 
 // What the compiler does not copy: the templates, and the schematics' JSON.

@@ -18,6 +18,6 @@ export function installPeers(): void {
 export function build(): void {
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
   console.log('Building…');
-  for (const project of ['tsconfig.build.json', 'bench/tsconfig.json'])
-    execFileSync(process.execPath, [tsc, '-p', project, '--noCheck'], { cwd: ROOT, stdio: 'inherit' });
+  for (const args of [['scripts/build.js'], [tsc, '-p', 'bench/tsconfig.json', '--noCheck']])
+    execFileSync(process.execPath, args, { cwd: ROOT, stdio: 'inherit' });
 }

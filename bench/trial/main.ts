@@ -5,8 +5,10 @@ import type { Start, Trial } from './trial.js';
 
 const [trial] = (await once(process, 'message')) as [Trial];
 const countSpans = trial.tracing ? (await import('./tracing.js')).registerTracing() : undefined;
-const { start } = (await import(`./contenders/${trial.library}.js`)) as { start: Start };
-const session = new Session(trial, start, countSpans);
+const load = async (): Promise<Start> => (await import(`./contenders/${trial.library}.js`)).start;
+// Loading the library is a part of starting up. Loading Nest is not.
+await (trial.workload === 'start-up' ? Promise.all([import('@nestjs/core'), import('./nest-app.js')]) : load());
+const session = new Session(trial, async (...args) => (await load())(...args), countSpans);
 
 // A failure ends the process, and the driver reports what it printed.
 process.on('message', async (method: keyof Session) => process.send!({ result: await session[method]() }));

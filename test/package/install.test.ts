@@ -121,7 +121,7 @@ describe.each(APPS)('from npm pack, in $title', ({ nest, loader, build }) => {
 
   test('the main entry loads no command line, metrics, schematics or OpenTelemetry', async () => {
     const { lines } = await run(folder, [process.execPath, 'loaded.mjs', loader]);
-    expect(lines).toContainEqual(expect.stringContaining(`/nestjs-warren/dist/${build}/core/warren.js`));
+    expect(lines).toContainEqual(expect.stringContaining(`/nestjs-warren/dist/${build}/core.js`));
     expect(lines).toContainEqual(expect.stringContaining('/node_modules/amqplib/'));
     const unwanted =
       /\/(commander|prom-client|schematics|@angular-devkit|@opentelemetry|dist\/\w+\/(cli|worker|testing))\//;

@@ -1,4 +1,3 @@
-import { nextTick } from 'node:process';
 import type { Channel, ChannelListener, Connection } from '../transport/transport.js';
 import { Condition, within } from '../util/async.js';
 import { Checkpoints } from './checkpoints.js';
@@ -90,7 +89,7 @@ export class ConfirmLine {
     this.sent++;
     if (this.proof === 'routed') this.checkpoints.request(parcel.terms.urgent);
     // The broker has nothing of ours to work on, so this does not wait for the rest of the turn.
-    if (this.tracker.size === 1) nextTick(this.flush);
+    if (this.tracker.size === 1) process.nextTick(this.flush);
   }
 
   /** Resolves when the broker has accepted everything sent so far. Rejects if the line breaks first. */
