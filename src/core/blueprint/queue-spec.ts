@@ -89,6 +89,7 @@ export function queueSpec(
     concurrency,
     prefetch,
     atMostOnce: ack === 'none',
+    publishes: handlers.some(({ publish }) => publish),
     retry: { delays: schedules.reduce((longest, delays) => (delays.length > longest.length ? delays : longest)) },
     protocol,
     orderBy,

@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { IN_FLIGHT } from '../publishing/confirm-line.js';
 import { systemClock } from '../util/async.js';
 import type { Dispatcher } from './dispatcher.js';
 import type { QueueSpec } from './handler.js';
@@ -53,7 +54,9 @@ export class Flow {
           ? Math.min(Math.max(UNRIVALLED_PREFETCH, floor * (batch ? 2 : 8)), MAX_PREFETCH)
           : floor;
     this.canNarrow = !atMostOnce && isCancellable(spec);
-    if (prefetch === 'auto' && this.canNarrow) this.window = new PrefetchWindow(floor, concurrency);
+    // Results beyond those in flight would only wait in the outbox, long enough to burden the garbage collector.
+    const most = spec.publishes ? IN_FLIGHT.messages : undefined;
+    if (prefetch === 'auto' && this.canNarrow) this.window = new PrefetchWindow(floor, concurrency, most);
   }
 
   get prefetch(): number {

@@ -37,6 +37,8 @@ export interface QueueSpec extends Pick<ConsumerOptions, 'protocol' | 'orderBy' 
   readonly concurrency: number;
   readonly prefetch: number | 'auto';
   readonly atMostOnce?: boolean;
+  /** Some handler has `@Publish`. */
+  readonly publishes?: boolean;
   /** For messages that reach no handler. */
   readonly retry: RetryPolicy;
   readonly batch?: { readonly size: number; readonly wait: number };

@@ -21,6 +21,7 @@ export class PrefetchWindow {
   constructor(
     readonly floor: number,
     private readonly concurrency: number,
+    private readonly mostMessages: number = MAX_MESSAGES,
   ) {
     this.size = floor;
   }
@@ -37,7 +38,7 @@ export class PrefetchWindow {
     const ripe = this.samples >= Math.max(this.size, MIN_SAMPLES);
     if (!ripe && !(this.isWide && this.elapsed >= LONGEST_SAMPLE * this.concurrency)) return false;
 
-    const limit = Math.max(MAX_MESSAGES, this.floor);
+    const limit = Math.max(this.mostMessages, this.floor);
     const byTime = (BUFFERED_WORK * this.concurrency * this.samples) / (this.elapsed || Number.MIN_VALUE);
     const byBytes = MAX_BYTES / (this.largest || 1);
     const ideal = Math.max(this.floor, Math.floor(Math.min(byTime, byBytes, limit)));
