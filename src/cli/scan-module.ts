@@ -10,7 +10,7 @@ import { type Component, listComponents } from '../nest/internals.js';
 import { OPTIONS, serviceToken } from '../nest/tokens.js';
 
 /** An app's modules, with nothing instantiated. */
-export interface ScannedModule {
+interface ScannedModule {
   readonly components: readonly Component[];
   /** For each connection's name, a function that instantiates its options, and only the providers that they need. */
   readonly connections: ReadonlyMap<string, () => Promise<WarrenOptions>>;

@@ -22,7 +22,7 @@ export interface ConsumerEvent {
 }
 
 /** What the events about one failed message share. */
-export interface FailureDetails {
+interface FailureDetails {
   readonly queue: string;
   readonly messageId: string | undefined;
   /** The attempt that failed, from 1. */

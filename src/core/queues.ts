@@ -26,8 +26,8 @@ export class Queues {
     return this.withQueue(queue, (channel, name) => channel.purge(name));
   }
 
-  /** @internal Runs `work` on a channel of its own, with the queue's name on the broker and typed errors. */
-  async withQueue<T>(
+  /** Runs `work` on a channel of its own, with the queue's name on the broker and typed errors. */
+  private async withQueue<T>(
     queue: Queue | TemporaryQueue | string,
     work: (channel: Channel, name: string) => Promise<T>,
   ): Promise<T> {

@@ -58,15 +58,18 @@ export class Warren {
     });
     this.events = new WarrenEvents((subscriber) => this.subject.subscribe(subscriber));
     this.connector = new Connector(context, transport);
-    this.keeper = new TopologyKeeper(context);
+    this.keeper = new TopologyKeeper(context, transport);
     this.outbox = new Outbox(context, this.connector, settings.publishTimeout, 'stored');
-    // Checkpoints take real time, which a unit test should not have to wait for.
-    const replyProof = settings.endpoints[0]!.protocol === 'memory' ? 'stored' : 'routed';
     this.services = {
       context,
       connector: this.connector,
       outbox: this.outbox,
-      directReplies: new Outbox(context, this.connector, settings.publishTimeout, replyProof),
+      directReplies: new Outbox(
+        context,
+        this.connector,
+        settings.publishTimeout,
+        transport.inProcess ? 'stored' : 'routed',
+      ),
       isolation,
       repair: () => this.keeper.repair(),
     };

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import type { Type } from '@nestjs/common';
 import { MetadataScanner } from '@nestjs/core';
 import type { HandlerDefinition, PublishDefinition } from '../core/blueprint/definitions.js';
-import { given } from '../core/blueprint/queue-spec.js';
+import { given } from '../core/util/rules.js';
 import { ConfigError } from '../core/errors.js';
 import type { Decoding } from '../core/message/decode.js';
 import { DEFAULT_CONNECTION } from '../core/options.js';
@@ -25,7 +25,7 @@ export interface DiscoveredPublisher extends PublishDefinition {
 }
 
 /** All that an app's decorators say. */
-export interface Discovered {
+interface Discovered {
   readonly handlers: DiscoveredHandler[];
   readonly publishers: DiscoveredPublisher[];
 }

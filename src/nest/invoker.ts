@@ -1,5 +1,5 @@
 import { AsyncResource } from 'node:async_hooks';
-import { given } from '../core/blueprint/queue-spec.js';
+import { given } from '../core/util/rules.js';
 import { type Delivery, jobOf } from '../core/consuming/delivery.js';
 import type { Invoke } from '../core/consuming/handler.js';
 import { toPromise } from '../core/consuming/runner.js';

@@ -144,7 +144,7 @@ export class Registry {
   }
 }
 
-/** Whether it is the broker behind `memory://`. Known by its shape, because its module is loaded only on demand. */
+/** Whether it is the broker behind `memory://`. Not by `instanceof`, because its module is loaded only on demand. */
 export function isInProcess(transport: Transport): transport is MemoryBroker {
-  return 'journal' in transport;
+  return transport.inProcess;
 }

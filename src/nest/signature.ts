@@ -2,7 +2,7 @@ import type { Type } from '@nestjs/common';
 import { decoratedParameters, type Parameter, ParameterKind } from './internals.js';
 
 /** What a handler method takes. */
-export interface Signature {
+interface Signature {
   /** Every parameter that gets a value, keyed by `kind:index`. The last is always the delivery. */
   readonly parameters: Record<string, Parameter>;
   /** It takes `(payload, delivery)` and has no parameter decorators. */

@@ -2,7 +2,7 @@ import type { Tree } from '@angular-devkit/schematics';
 import { ConfigError } from '../core/errors.js';
 
 /** What generated code must fit in with. */
-export interface Project {
+interface Project {
   /** What relative imports end with. */
   readonly extension: '.js' | '';
   readonly usesVitest: boolean;

@@ -9,7 +9,7 @@ import { readProject } from './project.js';
 import { render } from './template.js';
 
 /** The options in provider.schema.json, with its defaults filled in. */
-export interface ProviderOptions {
+interface ProviderOptions {
   readonly name: string;
   readonly path?: string;
   readonly sourceRoot: string;

@@ -8,7 +8,7 @@ const LONGEST_SILENCE = 60_000;
 const OUTCOMES: readonly (keyof Outcomes)[] = ['handled', 'retried', 'deadLettered', 'refused', 'dropped'];
 
 /** How many of one queue's messages came to one end. */
-export interface Tally {
+interface Tally {
   readonly connection: string;
   readonly queue: string;
   readonly outcome: keyof Outcomes;

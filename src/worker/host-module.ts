@@ -11,7 +11,7 @@ import type { WorkerOptions } from './options.js';
 export type RootModule = Type | DynamicModule;
 
 /** The moments of start-up at which the host steps in. */
-export interface Milestones {
+interface Milestones {
   /** Warren has connected. None of the app's own hooks has run. */
   connected(registry: Registry): void;
   /** All of the app's own hooks have run. No consumer has started. */

@@ -14,7 +14,7 @@ import { unique, until } from '../support/index.js';
 
 const WAIT = 10_000;
 
-export type QueueType = 'classic' | 'quorum';
+type QueueType = 'classic' | 'quorum';
 export const QUEUE_TYPES: QueueType[] = ['classic', 'quorum'];
 
 export const bodies = (messages: readonly Returned[]): string[] => messages.map(({ body }) => body.toString());

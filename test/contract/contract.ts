@@ -8,7 +8,7 @@ import { brokerUrl } from '../support/index.js';
 import { Client } from './client.js';
 
 /** The RabbitMQ release that a broker is, or behaves as. */
-export interface Version {
+interface Version {
   readonly major: number;
   readonly minor: number;
 }

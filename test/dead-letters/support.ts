@@ -2,7 +2,7 @@ import { deadLetterQueueDeclaration, workQueueDeclaration } from '../../src/core
 import { queue as queueValue } from '../../src/core/topology/values.js';
 import { type Peer, peer, unique } from '../support/index.js';
 
-export interface Stored {
+interface Stored {
   id?: string;
   error?: string;
   routingKey?: string;

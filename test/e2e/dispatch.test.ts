@@ -1,7 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import { expect, test } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
-import { Consumer, type ConsumerOptions, type Delivery, type Queue, queue } from 'nestjs-warren';
+import { Consumer, type ConsumerOptions, type Delivery, Publish, type Queue, queue } from 'nestjs-warren';
 import { gate, peer, startApp, unique, until } from '../support/index.js';
 
 const upTo = (count: number) => Array.from({ length: count }, (_, n) => n);
@@ -53,6 +53,30 @@ test.each(['quorum', 'classic'] as const)(
     expect(widest).toBeGreaterThan(50);
   },
 );
+
+test('under @Publish the window grows no wider than the 1,024 results that can be in flight', async () => {
+  const [name, results] = [unique('source'), queue(unique('results'))];
+  let widest = 0;
+
+  @Injectable()
+  class Service {
+    @Consumer(name, { concurrency: 200 })
+    @Publish(results)
+    pass(n: number) {
+      if (n % 100 === 0) widest = Math.max(widest, consumers.list()[0]!.prefetch);
+      return n;
+    }
+  }
+
+  const { publisher, consumers } = await startApp([Service]);
+  await consumers.pause(name);
+  await publisher.publishAll(upTo(5000).map((payload) => ({ queue: name, payload })));
+  await consumers.resume(name);
+  await until(() => consumers.list()[0]!.handled === 5000);
+  expect(widest).toBeGreaterThan(200);
+  expect(widest).toBeLessThanOrEqual(1024);
+  expect(await peer.depth(results.name)).toBe(5000);
+});
 
 test('when a fast backlog turns slow, what has not started goes to the other worker', async () => {
   const name = unique('turning');

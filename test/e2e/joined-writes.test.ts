@@ -1,7 +1,7 @@
 import { Socket } from 'node:net';
 import { afterEach, expect, jest, test } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
-import { Consumer, queue } from 'nestjs-warren';
+import { Consumer, queue, Reply } from 'nestjs-warren';
 import { peer, startApp, unique, until } from '../support/index.js';
 
 // These fail if a new amqplib no longer lets src/transports/amqplib/internals.ts take over its output.
@@ -47,4 +47,35 @@ test('a run of finished deliveries is acked with a few frames, and none is lost 
   expect(frames.length).toBeGreaterThan(0);
   expect(frames.length).toBeLessThan(500);
   expect(await peer.depth(name)).toBe(0);
+});
+
+test.each([
+  { prefetch: 1000, checkpoints: 'share checkpoints', fewest: 1, most: 100 },
+  { prefetch: 1, checkpoints: 'each get a checkpoint', fewest: 200, most: 200 },
+])('with prefetch $prefetch, direct replies $checkpoints', async ({ prefetch, fewest, most }) => {
+  const name = unique('replies');
+
+  @Injectable()
+  class Service {
+    @Consumer(name, { prefetch })
+    @Reply()
+    echo(value: number) {
+      return value;
+    }
+  }
+
+  const { rpc, consumers } = await startApp([Service]);
+  const handled = (count: number) => until(() => consumers.list()[0]!.handled === count);
+  await rpc.request(name, -1);
+  await handled(1);
+
+  const write = jest.spyOn(Socket.prototype, 'write');
+  const values = Array.from({ length: 200 }, (_, n) => n);
+  expect(await Promise.all(values.map((value) => rpc.request(name, value)))).toEqual(values);
+  await handled(201);
+
+  const basicQos = /0000000b003c000a/g;
+  const { length } = write.mock.calls.flatMap(([bytes]) => Buffer.from(bytes).toString('hex').match(basicQos) ?? []);
+  expect(length).toBeGreaterThanOrEqual(fewest);
+  expect(length).toBeLessThanOrEqual(most);
 });

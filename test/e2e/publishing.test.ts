@@ -65,6 +65,16 @@ describe('Publisher', () => {
     for (const n of ['1', '2', '3']) expect((await peer.take(target.name)).content.toString()).toBe(n);
   });
 
+  test('a value that is written anew at each call is still checked against the first', async () => {
+    const name = unique('inline');
+    const { publisher } = await startApp();
+    for (const n of [1, 2]) await publisher.send(queue(name, { ttl: '1h' }), n);
+    await publisher.send(queue(name, { ttl: '60m' }), 3);
+    await expect(publisher.send(queue(name, { ttl: '2h' }), 4)).rejects.toThrow(/two definitions: x-message-ttl/);
+    await publisher.send(queue(name, { ttl: '1h' }), 5);
+    for (const n of ['1', '2', '3', '5']) expect((await peer.take(name)).content.toString()).toBe(n);
+  });
+
   test('rejects exactly the unroutable ones, even when ids and bodies repeat', async () => {
     const [exchange, target] = [headers(unique('by-header')), unique('bound')];
     const { publisher } = await startApp([], {

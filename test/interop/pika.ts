@@ -9,7 +9,7 @@ const QUEUE_KINDS = {
   quorum: { shared: true, type: 'quorum' },
 } as const;
 
-export type QueueKind = keyof typeof QUEUE_KINDS;
+type QueueKind = keyof typeof QUEUE_KINDS;
 export const queueKinds = Object.keys(QUEUE_KINDS) as QueueKind[];
 
 export const ORDERS = ['the sender', 'the receiver'] as const;

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from '@jest/globals';
 import fc from 'fast-check';
 import { Breaker } from '../../src/core/consuming/breaker.js';
-import { ManualClock } from '../features/manual-clock.js';
+import { ManualClock } from '../support/manual-clock.js';
 
 const PAUSE = 100;
 const step = fc.oneof(

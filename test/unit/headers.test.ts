@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { PublishRefusedError } from '../../src/core/errors.js';
-import { toWireHeaders } from '../../src/core/message/headers.js';
+import { toWireHeaders } from '../../src/core/message/wire-headers.js';
 
 const circular: unknown[] = [];
 circular.push(circular);

@@ -3,7 +3,7 @@ import { describe, test } from '@jest/globals';
 import fc from 'fast-check';
 import type { Job } from '../../src/core/consuming/job.js';
 import { BatchLane, KeyedLane } from '../../src/core/consuming/lanes.js';
-import { ManualClock } from '../features/manual-clock.js';
+import { ManualClock } from '../support/manual-clock.js';
 
 const RUNS = { seed: 20_260_401, numRuns: 500 };
 const pick = fc.nat(1000);

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { given } from '../../core/blueprint/queue-spec.js';
+import { given } from '../../core/util/rules.js';
 import type { DeadLetter } from '../../core/dead-letters/dead-letter.js';
 import { type DeadLetterOptions, DeadLetters } from '../../core/dead-letters/dead-letters.js';
 import type { DeadLetterFilter } from '../../core/dead-letters/filter.js';

@@ -7,7 +7,7 @@ import { serviceFiles } from '../new/service.js';
 import { resolveSource } from '../new/source.js';
 
 /** The options of `warren new`. */
-export interface NewOptions {
+interface NewOptions {
   /** A tarball, git URL or git clone of Warren, instead of the registry's. */
   readonly from?: string;
   /** Where to write the service. Default: a folder of its name. */

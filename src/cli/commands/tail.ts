@@ -1,5 +1,6 @@
 import { ConfigError, ConnectionError, TopologyError } from '../../core/errors.js';
-import { isPublisherHeader, pickHeaders, toWireHeaders } from '../../core/message/headers.js';
+import { isPublisherHeader, pickHeaders } from '../../core/message/headers.js';
+import { toWireHeaders } from '../../core/message/wire-headers.js';
 import { checkedName, temporaryQueueDeclaration } from '../../core/topology/declarations.js';
 import { isObjection } from '../../core/transport/broker-error.js';
 import type { Channel } from '../../core/transport/transport.js';

@@ -1,5 +1,6 @@
 import { ConnectionError, TopologyError } from '../../core/errors.js';
-import { applyPlan, type TopologyProblem } from '../../core/topology/declare.js';
+import { applyPlan } from '../../core/topology/declare.js';
+import type { TopologyProblem } from '../../core/topology/problems.js';
 import { messageOf } from '../../core/util/text.js';
 import { connect } from '../broker.js';
 import { counted, prettyJson, print, table } from '../output.js';

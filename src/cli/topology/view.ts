@@ -1,4 +1,5 @@
 import type { PublishDefinition } from '../../core/blueprint/definitions.js';
+import { DUE_QUEUE } from '../../core/publishing/delay-chain.js';
 import { retryPolicy } from '../../core/retry/policy.js';
 import type { Planner, TopologyPlan } from '../../core/topology/planner.js';
 import type { BindingDeclaration } from '../../core/transport/wire.js';
@@ -13,7 +14,7 @@ export interface TopologyView extends TopologyPlan {
 }
 
 /** A method with `@Consumer`. */
-export interface HandlerView {
+interface HandlerView {
   readonly name: string;
   readonly queue: string;
   readonly bindings: readonly BindingDeclaration[];
@@ -23,7 +24,7 @@ export interface HandlerView {
 }
 
 /** A method with `@Publish`. For a queue, `exchange` is empty and `routingKey` is its name. */
-export interface PublisherView {
+interface PublisherView {
   readonly name: string;
   readonly exchange: string;
   /** `null` where a function computes it. */
@@ -65,5 +66,5 @@ export function matchOf({ routingKey, arguments: args }: BindingDeclaration): st
 
 /** Whether a queue or exchange belongs to delayed publishing, which overviews leave out. */
 export function isDelayChain(name: string): boolean {
-  return name === 'warren.delay' || name.startsWith('warren.delay.');
+  return name === DUE_QUEUE || name.startsWith(`${DUE_QUEUE}.`);
 }

@@ -21,7 +21,7 @@ export interface CallableDefinition extends HandlerDefinition {
 }
 
 /** What handlers are wired to. */
-export interface Wiring {
+interface Wiring {
   readonly services: Services;
   readonly disclose: Disclose;
 }

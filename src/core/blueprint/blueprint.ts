@@ -1,18 +1,16 @@
 import type { QueueSpec } from '../consuming/handler.js';
-import { CONSUMER_RULES, type ConsumerOptions } from '../consuming/options.js';
+import type { ConsumerOptions } from '../consuming/options.js';
 import { ConfigError } from '../errors.js';
-import { formatRule } from '../message/format.js';
-import { schemaRule } from '../message/schema.js';
 import type { Settings } from '../options.js';
 import { withDelayChain } from '../publishing/delay-chain.js';
-import { PUBLISH_RULES } from '../publishing/options.js';
 import { retryPolicy } from '../retry/policy.js';
 import { Planner, type TopologyPlan, type WorkQueue } from '../topology/planner.js';
 import { type Contract, isKind } from '../topology/values.js';
 import type { BindingDeclaration } from '../transport/wire.js';
-import { checkOptions, is, isRecord } from '../util/rules.js';
+import { checkDefinitions, TOPOLOGY } from './check-definitions.js';
 import type { Definitions, HandlerDefinition, PublishDefinition } from './definitions.js';
-import { effectiveOptions, isSelected, queueSpec } from './queue-spec.js';
+import { effectiveOptions, queueSpec } from './queue-spec.js';
+import { describeChoices, findIdlePattern } from './selection.js';
 
 /** A checked handler. */
 export interface HandlerBlueprint<H extends HandlerDefinition = HandlerDefinition> {
@@ -37,9 +35,6 @@ export interface Blueprint<H extends HandlerDefinition = HandlerDefinition> {
   /** Resolves names in code, and checks values that turn up later. */
   readonly planner: Planner;
 }
-
-const TOPOLOGY = "WarrenModule's topology";
-const { messageId: _, signal: __, ...RESULT_RULES } = PUBLISH_RULES;
 
 /** Checks an app's options and decorators and draws up its plan. Pure: it throws a `ConfigError` or succeeds. */
 export function drawBlueprint<H extends HandlerDefinition>(
@@ -70,46 +65,6 @@ export function drawBlueprint<H extends HandlerDefinition>(
   checkSelections(planner, settings, queues);
   const plan = settings.delays ? withDelayChain(planner.plan()) : planner.plan();
   return { plan, queues, publishers: definitions.publishers, planner };
-}
-
-function checkDefinitions({ topology }: Settings, { handlers, publishers }: Definitions): void {
-  const anything = { expected: '', accepts: () => true };
-  const checkContract = (where: string, { routingKey, schema, options }: Contract): void => {
-    checkOptions(
-      `${where}, message()`,
-      { routingKey: routingKey ?? null, schema },
-      { routingKey: is.shortString, schema: schemaRule },
-    );
-    checkOptions(`${where}, message()`, options, PUBLISH_RULES);
-  };
-  for (const binding of [...(topology.bindings ?? []), ...(topology.unbind ?? [])]) {
-    checkOptions(`${TOPOLOGY}, a binding`, binding, { from: anything, to: anything, keys: anything });
-  }
-  for (const { name, options, binds, reply, patterns } of handlers) {
-    checkOptions(`${name}, @Consumer`, options, CONSUMER_RULES);
-    checkOptions(`${name}, @Reply`, reply ?? {}, { format: formatRule });
-    for (const { contract } of binds) if (contract) checkContract(name, contract);
-    if (!patterns.every((pattern) => typeof pattern === 'string' || typeof pattern === 'number' || isRecord(pattern))) {
-      throw new ConfigError(`${name}: @Pattern needs a string, a number or an object, as ClientProxy sends it.`);
-    }
-  }
-  for (const { name, route } of publishers) {
-    const { target, options, each } = route;
-    checkOptions(`${name}, @Publish`, { ...options, each }, { ...RESULT_RULES, each: is.boolean });
-    if ('contract' in target) checkContract(name, target.contract);
-    if ('queue' in target && !isKind(target.queue, 'queue')) {
-      throw new ConfigError(
-        `${name}: write @Publish(exchange, routingKey), @Publish(queue('name')) or @Publish(contract).`,
-      );
-    }
-    if ('exchange' in target) {
-      checkOptions(
-        `${name}, @Publish`,
-        { routingKey: target.routingKey ?? null },
-        { routingKey: is.either(is.shortString, is.function) },
-      );
-    }
-  }
 }
 
 /** Values go first, so that a bare name finds its definition wherever in the app that is. */
@@ -166,19 +121,17 @@ function checkSelections(
   { queues: overrides, consume }: Settings,
   queues: readonly QueueBlueprint[],
 ): void {
-  const consumed = queues.map(({ spec }) => spec.queue).filter(({ declaration }) => declaration.role === 'work');
-  const known = `Consumed queues: ${consumed.map(({ name }) => `'${name}'`).join(', ') || 'none'}.`;
+  const consumed = queues.map(({ spec }) => spec.queue);
+  const known = describeChoices(consumed);
   for (const key of Object.keys(overrides)) {
     if (planner.findQueue(key)) continue;
     throw new ConfigError(
       `WarrenModule: queues has an entry for '${key}', but the app has no such queue. Correct the key, or list the queue in topology.queues. ${known}`,
     );
   }
-  for (const pattern of typeof consume === 'boolean' ? [] : [consume].flat()) {
-    if (consumed.some(({ name, declaration }) => isSelected(pattern, name) || isSelected(pattern, declaration.name)))
-      continue;
-    throw new ConfigError(
-      `WarrenModule: the consume pattern '${pattern}' matches no queue. ${/^(?:true|false)$/i.test(pattern) ? 'Pass a boolean, not text.' : known}`,
-    );
-  }
+  const idle = typeof consume === 'boolean' ? undefined : findIdlePattern([consume].flat(), consumed);
+  if (idle === undefined) return;
+  throw new ConfigError(
+    `WarrenModule: the consume pattern '${idle}' matches no queue. ${/^(?:true|false)$/i.test(idle) ? 'Pass a boolean, not text.' : known}`,
+  );
 }

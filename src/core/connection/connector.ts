@@ -10,7 +10,7 @@ import { describeEndpoint } from './endpoint.js';
 import { Session } from './session.js';
 
 /** Readies a new session before anyone uses it. With `strict`, start-up is waiting and a `WarrenError` stops it. */
-export type PrepareSession = (session: Session, strict: boolean) => Promise<void>;
+type PrepareSession = (session: Session, strict: boolean) => Promise<void>;
 
 /** A session that ends sooner than this does not reset the backoff, so a flapping broker is not hammered. */
 const STABLE_AFTER = 250;

@@ -4,7 +4,7 @@ import { messageOf, show } from '../util/text.js';
 import { describeEndpoint } from './endpoint.js';
 
 /** Why an attempt to connect failed. */
-export interface Diagnosis {
+interface Diagnosis {
   /** Names the node, the cause and the fix. Never the password. */
   readonly text: string;
   /** Waiting will not help, so start-up fails at once. */

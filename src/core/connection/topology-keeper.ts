@@ -1,6 +1,8 @@
 import type { Context } from '../context.js';
-import { applyPlan, type TopologyProblem } from '../topology/declare.js';
+import { applyPlan } from '../topology/declare.js';
 import type { TopologyPlan } from '../topology/planner.js';
+import type { TopologyProblem } from '../topology/problems.js';
+import type { Transport } from '../transport/transport.js';
 import { backoff, sleep } from '../util/async.js';
 import { messageOf } from '../util/text.js';
 import type { Session } from './session.js';
@@ -29,7 +31,10 @@ export class TopologyKeeper {
   private repairing?: Promise<void>;
   private retrying?: Session;
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly transport: Pick<Transport, 'inProcess'>,
+  ) {}
 
   /** At start-up a refusal rejects. Later, what can be declared is, and the rest is tried again in the background. */
   async prepare(session: Session, plan: TopologyPlan, strict: boolean): Promise<void> {
@@ -84,8 +89,7 @@ export class TopologyKeeper {
   }
 
   private async redeclare(session: Session): Promise<void> {
-    // The in-process broker needs no sparing, and a unit test no real waiting.
-    if (session.endpoint.protocol !== 'memory') await sleep(REPAIR_INTERVAL, session.ended);
+    if (!this.transport.inProcess) await sleep(REPAIR_INTERVAL, session.ended);
     const problem = await this.applyAll(session, this.plan!).then(([first]) => first?.error.message, messageOf);
     if (!session.ended.aborted) this.report(session, problem);
   }

@@ -8,7 +8,7 @@ import type { Job } from './job.js';
 import { Resizer } from './resizer.js';
 
 /** What a subscription tells its consumer. */
-export interface SubscriptionListener {
+interface SubscriptionListener {
   delivered(message: Incoming): void;
   /** The broker has been told to send no more: now is the time to give back what was not started. */
   shed(): void;

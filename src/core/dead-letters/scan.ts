@@ -9,7 +9,7 @@ const HELD_PER_CHANNEL = 1024;
 const MOST_CHANNELS = 256;
 
 /** Messages in their order, and the channel that holds them. */
-export interface Batch {
+interface Batch {
   readonly messages: readonly Incoming[];
   readonly holder: Holder;
 }

@@ -1,3 +1,4 @@
+import type { Clock } from '../transport/transport.js';
 import { ignore, systemClock } from '../util/async.js';
 
 /** The time between two checkpoints while messages keep coming, in milliseconds. */
@@ -11,7 +12,10 @@ export class Checkpoints {
   private endPause = ignore;
 
   /** `checkpoint` covers what was sent before it is called. Once it rejects, there are no more. */
-  constructor(private readonly checkpoint: () => Promise<void>) {}
+  constructor(
+    private readonly checkpoint: () => Promise<void>,
+    private readonly clock: Clock = systemClock,
+  ) {}
 
   /** A message was sent. If it is `urgent`, its checkpoint follows the one under way without a pause. */
   request(urgent = false): void {
@@ -33,7 +37,7 @@ export class Checkpoints {
 
   private async pause(): Promise<void> {
     let cancel = ignore;
-    await new Promise<void>((resolve) => (cancel = systemClock.after(INTERVAL, (this.endPause = resolve))));
+    await new Promise<void>((resolve) => (cancel = this.clock.after(INTERVAL, (this.endPause = resolve))));
     cancel();
   }
 }

@@ -1,6 +1,6 @@
 import { PublishRefusedError } from '../errors.js';
 import type { Encoded } from '../message/encode.js';
-import { toWireHeaders } from '../message/headers.js';
+import { toWireHeaders } from '../message/wire-headers.js';
 import type { Outgoing } from '../transport/wire.js';
 import { milliseconds } from '../util/duration.js';
 import { uniqueId } from '../util/id.js';

@@ -6,7 +6,7 @@ import { failures } from './failures.js';
 import type { Parcel } from './parcel.js';
 
 /** What a line tells its outbox. */
-export interface LineListener extends Pick<ChannelListener, 'delivered'> {
+interface LineListener extends Pick<ChannelListener, 'delivered'> {
   /** The broker answered for a parcel, or it could not be encoded. */
   decided(parcel: Parcel, error?: Error): void;
   /** There is room again. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Prerequisite, TopologyKeeper } from '../connection/topology-keeper.js';
 import { ConfigError } from '../errors.js';
 import type { PlannedExchange, PlannedQueue } from '../topology/declarations.js';
@@ -15,7 +16,7 @@ const WHERE = 'a value given to Publisher or RpcClient';
 /** Resolves what callers name as a destination. A value is checked against the app's own and declared on first use. */
 export class Destinations {
   private readonly byValue = new WeakMap<Exchange | Queue, Destination>();
-  private readonly byName = new Map<string, Destination>();
+  private readonly byName = new Map<string, { value: Exchange | Queue; destination: Destination }>();
 
   constructor(
     private readonly keeper: TopologyKeeper,
@@ -24,7 +25,7 @@ export class Destinations {
 
   exchange(reference: Exchange | string): Destination {
     if (!isKind(reference, 'exchange')) return { name: reference };
-    return this.byValue.get(reference) ?? this.learn(reference, this.getPlanner().exchange(WHERE, reference));
+    return this.byValue.get(reference) ?? this.resolve(reference);
   }
 
   queue(reference: Queue | string): Destination {
@@ -33,7 +34,7 @@ export class Destinations {
     }
     if (!isKind(reference, 'queue'))
       return { name: this.getPlanner().findQueue(reference)?.declaration.name ?? reference };
-    return this.byValue.get(reference) ?? this.learn(reference, this.getPlanner().queue(WHERE, reference).declaration);
+    return this.byValue.get(reference) ?? this.resolve(reference);
   }
 
   /** Whether the queue certainly has no dead-letter queue of Warren's behind it. */
@@ -42,24 +43,28 @@ export class Destinations {
     return queue?.options.shared === true;
   }
 
-  private learn(value: Exchange | Queue, planned: PlannedExchange | PlannedQueue): Destination {
-    const { name } = planned;
-    const key = `${value.kind} ${name}`;
-    let destination = this.byName.get(key);
-    if (!destination) {
-      const exchanges = 'role' in planned ? [] : [planned];
-      const queues =
-        'role' in planned
-          ? this.getPlanner()
-              .plan()
-              .queues.filter(({ owner }) => owner === name)
-          : [];
-      const needs = planned.declare
-        ? this.keeper.prerequisite({ exchanges, queues, bindings: [], unbind: [] })
-        : undefined;
-      this.byName.set(key, (destination = { name, needs }));
-    }
+  /** A value that is written at the call is a new object each time, and comparing it costs far less than checking it. */
+  private resolve(value: Exchange | Queue): Destination {
+    const key = `${value.kind} ${value.name}`;
+    const known = this.byName.get(key);
+    if (known && isDeepStrictEqual(known.value, value)) return known.destination;
+    const planned = this.define(value);
+    const destination = known?.destination ?? { name: planned.name, needs: this.needsOf(planned) };
+    this.byName.set(key, { value, destination });
     this.byValue.set(value, destination);
     return destination;
+  }
+
+  private define(value: Exchange | Queue): PlannedExchange | PlannedQueue {
+    const planner = this.getPlanner();
+    return isKind(value, 'queue') ? planner.queue(WHERE, value).declaration : planner.exchange(WHERE, value);
+  }
+
+  private needsOf(planned: PlannedExchange | PlannedQueue): Prerequisite | undefined {
+    if (!planned.declare) return undefined;
+    const nothing = { exchanges: [], queues: [], bindings: [], unbind: [] };
+    if (!('role' in planned)) return this.keeper.prerequisite({ ...nothing, exchanges: [planned] });
+    const { queues } = this.getPlanner().plan();
+    return this.keeper.prerequisite({ ...nothing, queues: queues.filter(({ owner }) => owner === planned.name) });
   }
 }

@@ -17,7 +17,7 @@ import { failures, isNack } from './failures.js';
 import { Parcel, type Settle, settling, type Terms } from './parcel.js';
 
 /** Lets RPC receive replies on the channel that its requests leave by. */
-export interface OutboxHooks {
+interface OutboxHooks {
   opened(channel: Channel): Promise<void>;
   delivered(message: Incoming): void;
   /** Called before anything is sent again. */

@@ -153,7 +153,7 @@ function mergeOptions(base: PublishOptions, more: PublishOptions | undefined): P
 }
 
 /** Ends a trace as the message settles. */
-export function traced(settle: Settle, end: EndTrace): Settle {
+function traced(settle: Settle, end: EndTrace): Settle {
   return (error) => {
     end(error === undefined ? undefined : { error });
     settle(error);

@@ -10,7 +10,7 @@ import { formatDuration } from '../util/duration.js';
 import { messageOf } from '../util/text.js';
 
 /** Called once: with the reply, or with why there is none. */
-export type OnReply = (reply: Incoming | undefined, error?: unknown) => void;
+type OnReply = (reply: Incoming | undefined, error?: unknown) => void;
 
 interface Call {
   onReply: OnReply;

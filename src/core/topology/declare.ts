@@ -1,31 +1,20 @@
-import { TopologyError } from '../errors.js';
-import { type BrokerError, isObjection, ReplyCode } from '../transport/broker-error.js';
+import { isObjection } from '../transport/broker-error.js';
 import type { Channel, Connection } from '../transport/transport.js';
-import type { BindingDeclaration } from '../transport/wire.js';
 import type { PlannedExchange, PlannedQueue } from './declarations.js';
 import type { TopologyPlan } from './planner.js';
+import { explain, type Subject, type TopologyProblem } from './problems.js';
 
 /**
  * `declare` creates what is missing. `check` only asks whether each exchange and queue exists, and needs no configure
  * permission. `compare` also finds those that differ, and still changes nothing.
  */
-export type DeclareMode = 'declare' | 'check' | 'compare';
+type DeclareMode = 'declare' | 'check' | 'compare';
 
-/** One part of a plan that the broker does not have as planned. */
-export interface TopologyProblem {
-  readonly kind: 'missing' | 'conflict' | 'refused';
-  readonly subject: 'exchange' | 'queue' | 'binding';
-  readonly name: string;
-  readonly error: TopologyError;
-}
-
-type Subject = PlannedExchange | PlannedQueue | BindingDeclaration;
 type Step = readonly [Subject, (channel: Channel) => Promise<unknown>];
 
 /** A channel makes one call at a time, and a declaration is mostly waiting, so several channels share the steps. */
 const CHANNELS = 8;
 const STEPS_PER_CHANNEL = 3;
-const INEQUIVALENT = /inequivalent arg '([^']+)'.*?: received (.*) but current is (.*)$/s;
 
 /** A temporary queue gets a new name on each connection, because reusing one races the broker's clean-up. */
 export function nameOnConnection(queue: PlannedQueue, connectionId: string): string {
@@ -121,44 +110,4 @@ async function run(connection: Connection, spare: Channel[], steps: readonly Ste
   // An objection can close the whole connection, and then says more than the failures that follow it.
   if (failure && found.length === 0) throw (failure as PromiseRejectedResult).reason;
   return found;
-}
-
-function explain(planned: Subject, cause: BrokerError | TypeError): TopologyProblem {
-  const subject = 'source' in planned ? 'binding' : 'role' in planned ? 'queue' : 'exchange';
-  const name = 'source' in planned ? `${planned.source} → ${planned.destination}` : planned.name;
-  const problem = (kind: TopologyProblem['kind'], text: string): TopologyProblem => ({
-    kind,
-    subject,
-    name,
-    error: new TopologyError(`The ${subject} '${name}' ${text}`, { cause }),
-  });
-
-  const [, argument, wanted, current] = INEQUIVALENT.exec(cause.message) ?? [];
-  if (argument && !('source' in planned)) {
-    return problem(
-      'conflict',
-      `exists with other settings: ${argument} is ${current} on the broker, but the app declares ${wanted}. Nothing was deleted. ${adoption(planned)}`,
-    );
-  }
-  const code = 'replyCode' in cause ? cause.replyCode : undefined;
-  if (code === ReplyCode.notFound) {
-    return problem(
-      'missing',
-      `is not available (${cause.message}). Create it on the broker, or let Warren declare it by leaving out declare: false.`,
-    );
-  }
-  if (code === ReplyCode.accessRefused) {
-    return problem(
-      'refused',
-      `is not permitted (${cause.message}). Grant the account that permission, or create the topology beforehand and set declare: false.`,
-    );
-  }
-  return problem('refused', `was refused (${cause.message}). Correct its definition.`);
-}
-
-function adoption(planned: PlannedExchange | PlannedQueue): string {
-  if (!('role' in planned)) return `To use it as it is, write ${planned.type}('${planned.name}', { declare: false }).`;
-  return planned.role === 'work'
-    ? `To use it as it is, write queue('${planned.name}', { declare: false }); if other programs declare it too, { shared: true, type }.`
-    : `Warren needs this name for '${planned.owner}'. Empty and delete that queue, or rename '${planned.owner}' with the queues option.`;
 }

@@ -39,6 +39,8 @@ export interface Clock {
 /** A way to reach a broker. Listeners are never called from inside a call to the transport. */
 export interface Transport {
   readonly clock: Clock;
+  /** The broker lives in this process, so it needs no sparing, and a unit test should not wait in real time for it. */
+  readonly inProcess: boolean;
   /**
    * Opens a connection that the broker lists as `name`. A refused login rejects with a `BrokerError`: 403 for the
    * credentials, 530 for the vhost. Aborting `signal` abandons an attempt that is still under way.

@@ -82,3 +82,8 @@ export function checkOptions(where: string, options: unknown, rules: Record<stri
   const problem = findProblem(options, rules);
   if (problem) throw new ConfigError(`${where}: ${problem}.`);
 }
+
+/** The options that are not `undefined`. */
+export function given<T extends object>(options: T): Partial<T> {
+  return Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

@@ -1,6 +1,6 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import { given } from '../../core/blueprint/queue-spec.js';
+import { given } from '../../core/util/rules.js';
 import { toPromise } from '../../core/consuming/runner.js';
 import { ConfigError } from '../../core/errors.js';
 import type { PublishOptions } from '../../core/publishing/options.js';

@@ -18,6 +18,7 @@ const KEEP_ALIVE_DELAY = 30_000;
 /** Reaches RabbitMQ through amqplib. */
 export class AmqplibTransport implements Transport {
   readonly clock = backgroundClock;
+  readonly inProcess = false;
 
   async connect(
     endpoint: Endpoint,

@@ -17,6 +17,7 @@ export type WaitingMessage = Omit<Incoming, 'tag'>;
  * alarms or ack timeout. Fake timers do not affect it.
  */
 export class MemoryBroker implements Transport {
+  readonly inProcess = true;
   private readonly time = new MovableClock();
   private readonly scheduler = new Scheduler();
   private readonly host = new VirtualHost(this.time, this.scheduler);

@@ -9,7 +9,7 @@ import type { Queue } from './queue.js';
 import type { VirtualHost } from './virtual-host.js';
 
 /** What a channel's consumers tell the client. */
-export interface SubscriptionEvents {
+interface SubscriptionEvents {
   /** `read` makes the client's copy. It is called only when the client gets it, so a burst is not copied at once. */
   delivered(read: () => Incoming): void;
   cancelled(): void;

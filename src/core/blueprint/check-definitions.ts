@@ -1,0 +1,54 @@
+import { CONSUMER_RULES } from '../consuming/options.js';
+import { ConfigError } from '../errors.js';
+import { formatRule } from '../message/format.js';
+import { schemaRule } from '../message/schema.js';
+import type { Settings } from '../options.js';
+import { PUBLISH_RULES } from '../publishing/options.js';
+import { type Contract, isKind } from '../topology/values.js';
+import { checkOptions, is, isRecord } from '../util/rules.js';
+import type { Definitions } from './definitions.js';
+
+/** How errors name the `topology` option. */
+export const TOPOLOGY = "WarrenModule's topology";
+const { messageId: _, signal: __, ...RESULT_RULES } = PUBLISH_RULES;
+
+/** Throws a `ConfigError` unless each decorator and binding, taken alone, has arguments of the right form. */
+export function checkDefinitions({ topology }: Settings, { handlers, publishers }: Definitions): void {
+  const anything = { expected: '', accepts: () => true };
+  const checkContract = (where: string, { routingKey, schema, options }: Contract): void => {
+    checkOptions(
+      `${where}, message()`,
+      { routingKey: routingKey ?? null, schema },
+      { routingKey: is.shortString, schema: schemaRule },
+    );
+    checkOptions(`${where}, message()`, options, PUBLISH_RULES);
+  };
+  for (const binding of [...(topology.bindings ?? []), ...(topology.unbind ?? [])]) {
+    checkOptions(`${TOPOLOGY}, a binding`, binding, { from: anything, to: anything, keys: anything });
+  }
+  for (const { name, options, binds, reply, patterns } of handlers) {
+    checkOptions(`${name}, @Consumer`, options, CONSUMER_RULES);
+    checkOptions(`${name}, @Reply`, reply ?? {}, { format: formatRule });
+    for (const { contract } of binds) if (contract) checkContract(name, contract);
+    if (!patterns.every((pattern) => typeof pattern === 'string' || typeof pattern === 'number' || isRecord(pattern))) {
+      throw new ConfigError(`${name}: @Pattern needs a string, a number or an object, as ClientProxy sends it.`);
+    }
+  }
+  for (const { name, route } of publishers) {
+    const { target, options, each } = route;
+    checkOptions(`${name}, @Publish`, { ...options, each }, { ...RESULT_RULES, each: is.boolean });
+    if ('contract' in target) checkContract(name, target.contract);
+    if ('queue' in target && !isKind(target.queue, 'queue')) {
+      throw new ConfigError(
+        `${name}: write @Publish(exchange, routingKey), @Publish(queue('name')) or @Publish(contract).`,
+      );
+    }
+    if ('exchange' in target) {
+      checkOptions(
+        `${name}, @Publish`,
+        { routingKey: target.routingKey ?? null },
+        { routingKey: is.either(is.shortString, is.function) },
+      );
+    }
+  }
+}

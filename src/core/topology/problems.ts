@@ -1,0 +1,58 @@
+import { TopologyError } from '../errors.js';
+import { type BrokerError, ReplyCode } from '../transport/broker-error.js';
+import type { BindingDeclaration } from '../transport/wire.js';
+import type { PlannedExchange, PlannedQueue } from './declarations.js';
+
+/** One part of a plan that the broker does not have as planned. */
+export interface TopologyProblem {
+  readonly kind: 'missing' | 'conflict' | 'refused';
+  readonly subject: 'exchange' | 'queue' | 'binding';
+  readonly name: string;
+  readonly error: TopologyError;
+}
+
+/** One part of a plan. */
+export type Subject = PlannedExchange | PlannedQueue | BindingDeclaration;
+
+const INEQUIVALENT = /inequivalent arg '([^']+)'.*?: received (.*) but current is (.*)$/s;
+
+/** Turns the broker's objection to a part of the plan into an error that names the fix. */
+export function explain(planned: Subject, cause: BrokerError | TypeError): TopologyProblem {
+  const subject = 'source' in planned ? 'binding' : 'role' in planned ? 'queue' : 'exchange';
+  const name = 'source' in planned ? `${planned.source} → ${planned.destination}` : planned.name;
+  const problem = (kind: TopologyProblem['kind'], text: string): TopologyProblem => ({
+    kind,
+    subject,
+    name,
+    error: new TopologyError(`The ${subject} '${name}' ${text}`, { cause }),
+  });
+
+  const [, argument, wanted, current] = INEQUIVALENT.exec(cause.message) ?? [];
+  if (argument && !('source' in planned)) {
+    return problem(
+      'conflict',
+      `exists with other settings: ${argument} is ${current} on the broker, but the app declares ${wanted}. Nothing was deleted. ${adoption(planned)}`,
+    );
+  }
+  const code = 'replyCode' in cause ? cause.replyCode : undefined;
+  if (code === ReplyCode.notFound) {
+    return problem(
+      'missing',
+      `is not available (${cause.message}). Create it on the broker, or let Warren declare it by leaving out declare: false.`,
+    );
+  }
+  if (code === ReplyCode.accessRefused) {
+    return problem(
+      'refused',
+      `is not permitted (${cause.message}). Grant the account that permission, or create the topology beforehand and set declare: false.`,
+    );
+  }
+  return problem('refused', `was refused (${cause.message}). Correct its definition.`);
+}
+
+function adoption(planned: PlannedExchange | PlannedQueue): string {
+  if (!('role' in planned)) return `To use it as it is, write ${planned.type}('${planned.name}', { declare: false }).`;
+  return planned.role === 'work'
+    ? `To use it as it is, write queue('${planned.name}', { declare: false }); if other programs declare it too, { shared: true, type }.`
+    : `Warren needs this name for '${planned.owner}'. Empty and delete that queue, or rename '${planned.owner}' with the queues option.`;
+}
