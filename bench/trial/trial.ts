@@ -1,7 +1,7 @@
 // What the driver and the measured process agree on.
 
 /** Names a file in ./contenders. */
-export type Library = 'warren' | 'test-broker' | 'golevelup' | 'nest' | 'rabbitmq-client' | 'amqplib' | 'ceiling';
+type Library = 'warren' | 'test-broker' | 'golevelup' | 'nest' | 'rabbitmq-client' | 'amqplib' | 'ceiling';
 
 export type Workload =
   | 'consume'

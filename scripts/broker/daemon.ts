@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 
 /** Where and how a daemon runs. */
-export interface DaemonOptions {
+interface DaemonOptions {
   cwd: string;
   env: NodeJS.ProcessEnv;
   /** Takes standard output and error. Emptied first. */

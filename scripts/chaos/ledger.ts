@@ -18,7 +18,7 @@ export function openJournal(path: string): (entry: Entry, id: number) => void {
 }
 
 /** The balance of a run. */
-export interface Balance {
+interface Balance {
   readonly confirmed: number;
   /** Offers that failed with one of Warren's errors, and were made again. */
   readonly rejected: number;

@@ -1,9 +1,10 @@
-// Measures `warren dlq` on a throwaway node, and `warren --help`. Build first:
+// Measures `warren dlq` on a throwaway node. Build first:
 //   npm run build && npm run ts scripts/measure/dead-letters.ts -- [--count 100000] [--bytes 200] [--bin <main.js>]
 // It exits non-zero if a letter is lost or out of order. Times and memory are printed, not judged.
 import { deepStrictEqual, equal, ok } from 'node:assert/strict';
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
@@ -28,13 +29,7 @@ const ALL = Array.from({ length: count }, (_, id) => id);
 const REPORT_PEAK =
   'data:text/javascript,process.on("exit",()=>process.stderr.write(`peak ${process.resourceUsage().maxRSS}`))';
 
-const helpTimes = Array.from({ length: 11 }, () => {
-  const start = performance.now();
-  equal(spawnSync(process.execPath, [values.bin, '--help']).status, 0, `Cannot run ${values.bin}. Run npm run build.`);
-  return Math.round(performance.now() - start);
-}).sort((a, b) => a - b);
-console.log(`warren --help: median ${helpTimes[5]} ms, from ${helpTimes[0]} to ${helpTimes[10]} ms in 11 runs`);
-
+ok(existsSync(values.bin), `There is no ${values.bin}. Run npm run build.`);
 const node = await startNode();
 const connection = await connect(node.url, { noDelay: true });
 const channel = await connection.createConfirmChannel();
