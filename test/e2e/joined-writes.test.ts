@@ -50,14 +50,15 @@ test('a run of finished deliveries is acked with a few frames, and none is lost 
 });
 
 test.each([
-  { prefetch: 1000, checkpoints: 'share checkpoints', fewest: 1, most: 100 },
-  { prefetch: 1, checkpoints: 'each get a checkpoint', fewest: 200, most: 200 },
-])('with prefetch $prefetch, direct replies $checkpoints', async ({ prefetch, fewest, most }) => {
-  const name = unique('replies');
+  { what: 'with prefetch to spare share checkpoints', options: { prefetch: 1000 }, fewest: 1, most: 100 },
+  { what: 'with prefetch 1 each get a checkpoint', options: { prefetch: 1 }, fewest: 200, most: 200 },
+  { what: 'for one orderBy key each get a checkpoint', options: { orderBy: () => 'key' }, fewest: 200, most: 200 },
+])('direct replies $what', async ({ options, fewest, most }) => {
+  const name = queue(unique('replies'), { singleActive: 'orderBy' in options });
 
   @Injectable()
   class Service {
-    @Consumer(name, { prefetch })
+    @Consumer(name, options)
     @Reply()
     echo(value: number) {
       return value;

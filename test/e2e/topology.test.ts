@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { Bind, Consumer, type Exchange, fanout, type Queue, queue, topic } from 'nestjs-warren';
-import { peer, startApp, unique, until } from '../support/index.js';
+import { brokerUrl, peer, startApp, unique, until } from '../support/index.js';
 
 function service(target: Queue | string, exchange: Exchange | string, seen: string[] = []) {
   @Injectable()
@@ -106,4 +106,20 @@ test('queues overrides rename and retune a queue, and services keep its name in 
     { queue: 'payments', brokerName: name, concurrency: 4, prefetch: 9, retried: 0 },
     { state: 'disabled' },
   ]);
+});
+
+test('under a low channel_max, many queues are declared and every consumer starts at once', async () => {
+  const names = [1, 2, 3].map((n) => unique(`few-channels-${n}`));
+  const providers = names.map((name) => {
+    @Injectable()
+    class Service {
+      @Consumer(name)
+      handle() {}
+    }
+    return Service;
+  });
+  const url = new URL(brokerUrl());
+  url.searchParams.set('channel_max', '5');
+  const { consumers } = await startApp(providers, { url: url.href });
+  expect(consumers.list().map(({ state }) => state)).toEqual(names.map(() => 'consuming'));
 });

@@ -46,13 +46,14 @@ export class Destinations {
   /** A value that is written at the call is a new object each time, and comparing it costs far less than checking it. */
   private resolve(value: Exchange | Queue): Destination {
     const key = `${value.kind} ${value.name}`;
-    const known = this.byName.get(key);
-    if (known && isDeepStrictEqual(known.value, value)) return known.destination;
-    const planned = this.define(value);
-    const destination = known?.destination ?? { name: planned.name, needs: this.needsOf(planned) };
-    this.byName.set(key, { value, destination });
-    this.byValue.set(value, destination);
-    return destination;
+    let known = this.byName.get(key);
+    if (!known || !isDeepStrictEqual(known.value, value)) {
+      const planned = this.define(value);
+      known = { value, destination: known?.destination ?? { name: planned.name, needs: this.needsOf(planned) } };
+      this.byName.set(key, known);
+    }
+    this.byValue.set(value, known.destination);
+    return known.destination;
   }
 
   private define(value: Exchange | Queue): PlannedExchange | PlannedQueue {

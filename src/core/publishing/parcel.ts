@@ -18,7 +18,7 @@ export interface Terms {
    * bounds such messages; it is given up when the lease aborts and the broker takes the delivery back.
    */
   readonly lease?: AbortSignal;
-  /** Its consumer is running out of prefetch, so the proof must not wait for more messages to share it. */
+  /** Its consumer cannot go on until it is settled, so the proof must not wait for more messages to share it. */
   readonly urgent?: boolean;
 }
 

@@ -73,7 +73,7 @@ export class Responder {
 
   /** Not mandatory: a caller that has gone is no failure, and before 4.2 a direct reply is returned even when delivered. */
   private send(
-    { message: request, lease, subscription }: Job,
+    { message: request, lease, subscription, key }: Job,
     { body, contentType }: Encoded,
     headers: Table | undefined,
   ): Promise<void> {
@@ -89,7 +89,8 @@ export class Responder {
     };
     const end = context.tracer?.sending(reply, 'reply');
     const outbox = replyTo!.startsWith(DIRECT_REPLY_TO) ? directReplies : this.services.outbox;
-    const sending = outbox.send(reply, { lease, urgent: subscription.isHalfFull });
+    // Under `orderBy`, the key's next request waits until this one is settled.
+    const sending = outbox.send(reply, { lease, urgent: key !== undefined || subscription.isHalfFull });
     if (end)
       sending.then(
         () => end(),

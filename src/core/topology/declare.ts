@@ -102,7 +102,9 @@ async function run(connection: Connection, spare: Channel[], steps: readonly Ste
     }
     if (channel) spare.push(channel);
   };
-  const workers = Math.min(CHANNELS, Math.ceil(steps.length / STEPS_PER_CHANNEL));
+  // Consumers open their channels while these are still closing, so under a low limit most are left to them.
+  const allowed = Math.ceil((connection.channelLimit ?? Infinity) / 8);
+  const workers = Math.min(CHANNELS, allowed, Math.ceil(steps.length / STEPS_PER_CHANNEL));
   const failure = (await Promise.allSettled(Array.from({ length: workers }, work))).find(
     ({ status }) => status === 'rejected',
   );

@@ -60,6 +60,8 @@ export interface ConnectionListener {
 export interface Connection {
   /** A quorum queue resumes a cancelled consumer whose tag is used again, as RabbitMQ does reliably from 3.13. */
   readonly resumesConsumers?: boolean;
+  /** The most channels that can be open at once. */
+  readonly channelLimit?: number;
   /** With `confirm`, the broker confirms the channel's publishes, numbered from 1. */
   openChannel(listener: ChannelListener, confirm?: boolean): Promise<Channel>;
   /** Closes politely, after what was already sent. Always resolves, within a bounded time. */

@@ -66,6 +66,7 @@ class AmqplibConnection implements Connection, ChannelHost {
   readonly wire: Wire;
   readonly isVersion3: boolean;
   readonly resumesConsumers: boolean;
+  readonly channelLimit: number;
   failure: Error | undefined;
   private ended = false;
 
@@ -78,6 +79,7 @@ class AmqplibConnection implements Connection, ChannelHost {
     this.isVersion3 = product === 'RabbitMQ' && major === 3;
     this.resumesConsumers = product === 'RabbitMQ' && major * 100 + minor >= 313;
     this.wire = new Wire(model);
+    this.channelLimit = this.wire.channelLimit;
     model
       .on('blocked', (reason) => listener.blocked(reason))
       .on('unblocked', () => listener.blocked(undefined))

@@ -18,6 +18,7 @@ interface FrameSink {
 interface ConnectionInternals {
   stream: Socket;
   frameMax: number;
+  channelMax: number;
   sentSinceLastCheck: boolean;
   channels: ({ buffer: FrameSink; channel: Partial<ChannelInternals> } | null)[];
   unparsed: { bytes: Buffer; keepOnly(rest: Buffer): void };
@@ -42,6 +43,11 @@ export class Wire {
     this.output = new Output(this.connection.stream);
     this.joinWrites();
     this.readDeliveries();
+  }
+
+  /** As agreed with the broker. */
+  get channelLimit(): number {
+    return this.connection.channelMax;
   }
 
   /** Removes amqplib's own bookkeeping of consumers and confirms, so that the raw events can be listened to instead. */
