@@ -20,8 +20,10 @@ const joinedInto = (file) => Object.keys(JOINED).find((name) => JOINED[name].tes
 
 /** Every module that is not joined keeps its path. */
 async function emit(format, leftOut) {
-  const files = readdirSync(COMPILED, { recursive: true }).map((file) => join(COMPILED, file));
-  const kept = files.filter((file) => file.endsWith('.js') && !joinedInto(file) && !leftOut.test(nameOf(file))).sort();
+  const files = readdirSync(COMPILED, { recursive: true })
+    .map((file) => join(COMPILED, file))
+    .filter((file) => !leftOut.test(nameOf(file)));
+  const kept = files.filter((file) => file.endsWith('.js') && !joinedInto(file)).sort();
   const bundle = await rollup({
     input: Object.fromEntries(kept.map((file) => [nameOf(file).slice(0, -'.js'.length), file])),
     external: (id, importer, isResolved) => importer !== undefined && !isResolved && !id.startsWith('.'),
@@ -46,7 +48,7 @@ async function emit(format, leftOut) {
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 rmSync('dist', { recursive: true, force: true });
-execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', '--outDir', COMPILED], { stdio: 'inherit' });
+execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'], { stdio: 'inherit' });
 await emit('esm', /^schematics\//);
 await emit('cjs', /^cli\//);
 rmSync(COMPILED, { recursive: true });

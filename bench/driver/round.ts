@@ -12,7 +12,7 @@ const PATIENCE = 90_000;
 export type Entry = { trial: Trial; label: string };
 
 /**
- * Runs each entry once, in order. All the processes load first, so none does while another is measured.
+ * Runs each entry once, in order. All the processes start first, so none does while another is measured.
  * A trial that fails gives its error, and the others go on.
  */
 export async function runRound(entries: Entry[]): Promise<(Sample | Error)[]> {

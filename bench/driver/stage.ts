@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Channel, type ChannelModel, connect } from 'amqplib';
+import { retryPolicy } from '../../src/core/retry/policy.js';
 import {
   deadLetterQueueDeclaration,
   type PlannedQueue,
@@ -9,8 +10,6 @@ import {
 import { queue } from '../../src/core/topology/values.js';
 import { blast } from '../trial/frames.js';
 import { EXCHANGE, OUTPUT, RETRY_DELAY, routesOf, type Trial } from '../trial/trial.js';
-
-const DEFAULT_RETRIES = [1000, 10_000, 60_000];
 
 function workQueue(name: string, { classic, orderKeys }: Trial): PlannedQueue {
   return workQueueDeclaration(
@@ -29,7 +28,7 @@ export function declarationsOf(trial: Trial): PlannedQueue[] {
   return queuesOf(trial).flatMap((name) => [
     workQueue(name, trial),
     deadLetterQueueDeclaration(name),
-    ...DEFAULT_RETRIES.map((delay) => retryQueueDeclaration(name, delay)),
+    ...retryPolicy().delays.map((delay) => retryQueueDeclaration(name, delay)),
   ]);
 }
 

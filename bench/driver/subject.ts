@@ -7,7 +7,7 @@ import { BENCH } from './prepare.js';
 
 /** A fresh process for one trial: plain Node, without this one's TypeScript loader. */
 export class Subject {
-  /** Resolves once it has loaded its modules. From then on it is idle until called. */
+  /** Resolves once it has loaded what is not to be timed. From then on it is idle until called. */
   readonly loaded: Promise<unknown>;
   private readonly child: ChildProcess;
   private readonly ended: Promise<unknown>;

@@ -13,7 +13,7 @@ export interface Cluster {
 
 /** Starts a three-node cluster. `options` apply to each node. */
 export function startCluster(options: NodeOptions = {}): Promise<Cluster> {
-  return onNewHost(options.version, async (host) => {
+  return onNewHost(async (host) => {
     const boot = (number: number): Promise<BrokerNode> => bootNode(host, `rabbit${number}`, options);
     const nodes = await Promise.all([boot(1), boot(2), boot(3)]);
     const [seed, ...others] = nodes;

@@ -25,8 +25,8 @@ export interface Host {
 }
 
 /** Prepares a host and hands it to `populate`. If that fails, nothing is left behind. */
-export async function onNewHost<T>(version: string | undefined, populate: (host: Host) => Promise<T>): Promise<T> {
-  const installation = await findInstallation(version);
+export async function onNewHost<T>(populate: (host: Host) => Promise<T>): Promise<T> {
+  const installation = await findInstallation();
   const scratch = new Scratch();
   try {
     writeFileSync(join(scratch.path, '.erlang.cookie'), randomBytes(24).toString('hex'), { mode: 0o400 });

@@ -1,8 +1,8 @@
-export { type Certificates, CLIENT_NAME, generateCertificates, type KeyPair } from './certificates.js';
+export { CLIENT_NAME } from './certificates.js';
 export { type Cluster, startCluster } from './cluster.js';
 export { BrokerUnavailableError, NotInstalledError } from './errors.js';
 export type { NodeOptions } from './node-files.js';
-export { type Account, BrokerNode, startNode } from './node.js';
+export { BrokerNode, startNode } from './node.js';
 export { freePort } from './ports.js';
 export { type Broker, provideBroker } from './provide.js';
 export { Relay, startRelay } from './relay.js';

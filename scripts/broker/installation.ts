@@ -21,9 +21,8 @@ export interface Installation {
  *
  * @throws BrokerUnavailableError if there is neither.
  */
-export async function findInstallation(
-  wanted: string | undefined = process.env.RABBITMQ_VERSION,
-): Promise<Installation> {
+export async function findInstallation(): Promise<Installation> {
+  const wanted = process.env.RABBITMQ_VERSION;
   if (wanted && !/^\d+(\.\d+){0,2}$/.test(wanted)) {
     throw new Error(`RABBITMQ_VERSION must be a version such as 3.10, 3.13 or 4.2, not "${wanted}".`);
   }

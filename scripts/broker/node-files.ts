@@ -5,8 +5,6 @@ import { freePort, LOOPBACK } from './ports.js';
 
 /** How to set up a node. */
 export interface NodeOptions {
-  /** Such as `3.13`. Defaults to `RABBITMQ_VERSION`. */
-  version?: string;
   /** Settings for rabbitmq.conf, such as `{ consumer_timeout: 2000 }`. */
   config?: Record<string, string | number | boolean>;
   /** The text of advanced.config, for what rabbitmq.conf cannot say. */

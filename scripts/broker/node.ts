@@ -95,12 +95,7 @@ export class BrokerNode {
 
   /** Runs rabbitmqctl against this node and resolves to its output. Takes about a second. */
   ctl(...args: string[]): Promise<string> {
-    return this.tool('rabbitmqctl', ...args);
-  }
-
-  /** Runs one of RabbitMQ's command-line tools against this node and resolves to its output. */
-  tool(name: 'rabbitmqctl' | 'rabbitmq-queues' | 'rabbitmq-diagnostics', ...args: string[]): Promise<string> {
-    return run(this.script(name), ['--quiet', ...args], { cwd: this.host.scratch.path, env: this.files.env });
+    return run(this.script('rabbitmqctl'), ['--quiet', ...args], { cwd: this.host.scratch.path, env: this.files.env });
   }
 
   /** Raises or clears a memory alarm, during which the broker blocks every connection that publishes. */
@@ -147,5 +142,5 @@ export async function bootNode(host: Host, label: string, options: NodeOptions):
  * @throws BrokerUnavailableError if RabbitMQ is not installed and cannot be.
  */
 export function startNode(options: NodeOptions = {}): Promise<BrokerNode> {
-  return onNewHost(options.version, (host) => bootNode(host, 'rabbit', options));
+  return onNewHost((host) => bootNode(host, 'rabbit', options));
 }

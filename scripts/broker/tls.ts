@@ -13,11 +13,11 @@ export interface TlsNodeOptions extends NodeOptions {
 }
 
 /** A node that listens for TLS as well. Its `url` is still the plain listener. */
-export type TlsNode = BrokerNode & { tlsUrl: string; tlsPort: number; certificates: Certificates };
+export type TlsNode = BrokerNode & { tlsUrl: string; certificates: Certificates };
 
 /** Starts a node with a TLS listener and freshly generated certificates. */
 export function startTlsNode(options: TlsNodeOptions = {}): Promise<TlsNode> {
-  return onNewHost(options.version, async (host) => {
+  return onNewHost(async (host) => {
     const certificates = await generateCertificates(host.scratch.path);
     const tlsPort = await freePort();
     const config = {
@@ -37,6 +37,6 @@ export function startTlsNode(options: TlsNodeOptions = {}): Promise<TlsNode> {
     const plugins = [...(options.external ? ['rabbitmq_auth_mechanism_ssl'] : []), ...(options.plugins ?? [])];
     const node = await bootNode(host, 'rabbit', { ...options, config, plugins });
     if (options.external) await node.addUser({ username: CLIENT_NAME, password: crypto.randomUUID() });
-    return Object.assign(node, { tlsUrl: `amqps://guest:guest@${LOOPBACK}:${tlsPort}`, tlsPort, certificates });
+    return Object.assign(node, { tlsUrl: `amqps://guest:guest@${LOOPBACK}:${tlsPort}`, certificates });
   });
 }

@@ -2,7 +2,7 @@ import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import { openSync } from 'node:fs';
 import { join } from 'node:path';
-import type { BuiltCopy } from './built-copy.js';
+import type { BuiltCopy } from '../common/built-copy.js';
 import type { Briefing, Wave } from './pipeline.js';
 
 const PUBLISHERS = 2;

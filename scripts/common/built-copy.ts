@@ -1,34 +1,28 @@
 import { type ChildProcess, fork, type ForkOptions } from 'node:child_process';
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Options, transformFileSync } from '@swc/core';
 import { Scratch } from '../broker/scratch.js';
+import { compile } from './compile.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const MANIFEST = { name: 'nestjs-warren', type: 'module', exports: './src/index.js' };
-const COMPILER: Options = {
-  jsc: {
-    target: 'es2022',
-    parser: { syntax: 'typescript', decorators: true },
-    transform: { legacyDecorator: true, decoratorMetadata: true },
-  },
+const MANIFEST = {
+  name: 'nestjs-warren',
+  type: 'module',
+  exports: { '.': './src/index.js', './worker': './src/worker/index.js' },
 };
 
-/** The package and one folder of scripts as plain JavaScript, for processes that must not carry a TypeScript loader. */
+/** The package and some folders of programs as plain JavaScript, for processes that must not carry a TypeScript loader. */
 export class BuiltCopy {
+  private readonly scratch = new Scratch();
   /** A temporary folder that does not outlive this process. */
-  readonly path: string = new Scratch().path;
+  readonly path: string = this.scratch.path;
 
-  constructor(private readonly scripts: string) {
-    for (const folder of ['src', scripts]) {
-      for (const file of readdirSync(join(ROOT, folder), { recursive: true, encoding: 'utf8' })) {
-        if (!file.endsWith('.ts')) continue;
-        const target = join(this.path, folder, file.replace(/ts$/, 'js'));
-        mkdirSync(dirname(target), { recursive: true });
-        writeFileSync(target, transformFileSync(join(ROOT, folder, file), COMPILER).code);
-      }
-    }
+  constructor(
+    private readonly scripts: string,
+    ...more: string[]
+  ) {
+    for (const folder of ['src', scripts, ...more]) compile(join(ROOT, folder), join(this.path, folder));
     writeFileSync(join(this.path, 'package.json'), JSON.stringify(MANIFEST));
     symlinkSync(join(ROOT, 'node_modules'), join(this.path, 'node_modules'));
   }
@@ -36,5 +30,10 @@ export class BuiltCopy {
   /** Starts one of the scripts, with a message channel. */
   fork(script: string, args: string[], options: ForkOptions = {}): ChildProcess {
     return fork(join(this.path, this.scripts, `${script}.js`), args, { execArgv: [], ...options });
+  }
+
+  /** Removes the folder now. */
+  dispose(): Promise<void> {
+    return this.scratch.dispose();
   }
 }

@@ -8,6 +8,7 @@ import { createInterface } from 'node:readline';
 import { parseArgs } from 'node:util';
 import { connect } from 'amqplib';
 import { provideBroker } from '../broker/index.js';
+import { wholeNumber } from '../common/arguments.js';
 
 const TARGET = 1.6;
 const RUN_TIMEOUT = 300_000;
@@ -15,9 +16,8 @@ const RUN_TIMEOUT = 300_000;
 const { values } = parseArgs({
   options: { messages: { type: 'string', default: '500' }, rounds: { type: 'string', default: '5' } },
 });
-const [messages, rounds] = [Number(values.messages), Number(values.rounds)];
-if (![messages, rounds].every((count) => Number.isInteger(count) && count > 0))
-  throw new Error('--messages and --rounds take whole numbers of 1 or more.');
+const messages = wholeNumber('messages', values.messages, 1, 1_000_000);
+const rounds = wholeNumber('rounds', values.rounds, 1, 100);
 
 const broker = await provideBroker();
 const connection = await connect(broker.url, { noDelay: true });

@@ -1,7 +1,7 @@
 // Checks that memory stays bounded. docs/guarantees.md describes the checks.
 import { exitWith } from '../broker/exit.js';
-import { readArguments, wholeNumber } from '../chaos/arguments.js';
-import { BuiltCopy } from '../chaos/built-copy.js';
+import { readArguments, wholeNumber } from '../common/arguments.js';
+import { BuiltCopy } from '../common/built-copy.js';
 import { CHECKS, type Finding } from './checks.js';
 import { Rig } from './rig.js';
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect } from 'amqplib';
 import { type BrokerNode, type Relay, startNode, startRelay } from '../broker/index.js';
 import { waitFor } from '../broker/wait.js';
-import type { BuiltCopy } from '../chaos/built-copy.js';
+import type { BuiltCopy } from '../common/built-copy.js';
 import type { Commands } from './subject.js';
 import { job, JOBS } from './workload.js';
 

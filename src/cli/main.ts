@@ -1,12 +1,11 @@
 #!/usr/bin/env node
 // The `warren` command. Each command's code is imported only when it runs, so that `--help` loads no more than this.
-import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
 import { clean, exit, fail, quietOnClosedPipe } from './exit.js';
 import { duration, filled, list, pairs, port, positiveInteger, shortText, urlOption } from './flags.js';
 import { guard } from './guards.js';
+import { version } from './version.js';
 
-const { version } = createRequire(import.meta.url)('nestjs-warren/package.json') as { version: string };
 const MODULE_FILE = 'the built file that exports the root module, such as dist/app.module.js';
 const QUEUE = 'the work queue, without .dlq';
 

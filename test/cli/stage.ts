@@ -1,7 +1,7 @@
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
-import { transformFile } from '@swc/core';
+import { join } from 'node:path';
 import { Scratch } from '../../scripts/broker/scratch.js';
+import { compile } from '../../scripts/common/compile.js';
 import { describeEndpoint, parseEndpoints } from '../../src/core/connection/endpoint.js';
 import { brokerUrl, Child, cleanUp, ROOT } from '../support/index.js';
 
@@ -26,11 +26,11 @@ export async function stage({ commonJs = false } = {}): Promise<Stage> {
   cleanUp(() => scratch.dispose());
   fs.copyFileSync(join(ROOT, 'package.json'), join(path, 'package.json'));
   fs.symlinkSync(join(ROOT, 'node_modules'), join(path, 'node_modules'));
-  await compile('src', join(path, 'dist/esm'), 'es6');
-  await compile('test/cli/fixtures', path, 'es6');
+  compile(join(ROOT, 'src'), join(path, 'dist/esm'));
+  compile(join(ROOT, 'test/cli/fixtures'), path);
   if (commonJs) {
-    await compile('src', join(path, 'dist/cjs'), 'commonjs');
-    await compile('test/cli/fixtures', path, 'commonjs', '.cjs');
+    compile(join(ROOT, 'src'), join(path, 'dist/cjs'), 'commonjs');
+    compile(join(ROOT, 'test/cli/fixtures'), path, 'commonjs', '.cjs');
     fs.writeFileSync(join(path, 'dist/cjs/package.json'), '{ "type": "commonjs" }');
   }
 
@@ -43,24 +43,6 @@ export async function stage({ commonJs = false } = {}): Promise<Stage> {
     return { code, stdout: child.stdout, stderr: child.stderr };
   };
   return { path, bin, start, run };
-}
-
-async function compile(from: string, to: string, type: 'es6' | 'commonjs', extension = '.js'): Promise<void> {
-  const files = fs.readdirSync(join(ROOT, from), { recursive: true }) as string[];
-  const jsc = {
-    target: 'es2022',
-    parser: { syntax: 'typescript', decorators: true },
-    transform: { legacyDecorator: true, decoratorMetadata: true },
-  } as const;
-  await Promise.all(
-    files
-      .filter((file) => file.endsWith('.ts') && !file.includes('files/'))
-      .map(async (file) => {
-        const { code } = await transformFile(join(ROOT, from, file), { jsc, module: { type }, swcrc: false });
-        fs.mkdirSync(dirname(join(to, file)), { recursive: true });
-        fs.writeFileSync(join(to, file.replace(/\.ts$/, extension)), code);
-      }),
-  );
 }
 
 /** Control characters other than the line break, and the marks that reorder a line. */

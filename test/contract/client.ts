@@ -32,7 +32,7 @@ export function binding(source: string, destination: string, routingKey = '', ar
 }
 
 /** A confirm channel that records all that it hears. */
-export class Probe {
+class Probe {
   channel!: Channel;
   closedBy: Error | undefined;
   readonly delivered: Incoming[] = [];

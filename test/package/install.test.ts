@@ -119,12 +119,12 @@ describe.each(APPS)('from npm pack, in $title', ({ nest, loader, build }) => {
     expect(await runProgram(folder, 'entries')).toEqual(['TestBroker', 'runWorker']);
   });
 
-  test('the main entry loads no command line, metrics, schematics or OpenTelemetry', async () => {
+  test('the main entry loads no command line, in-process broker, metrics, schematics or OpenTelemetry', async () => {
     const { lines } = await run(folder, [process.execPath, 'loaded.mjs', loader]);
     expect(lines).toContainEqual(expect.stringContaining(`/nestjs-warren/dist/${build}/core.js`));
     expect(lines).toContainEqual(expect.stringContaining('/node_modules/amqplib/'));
     const unwanted =
-      /\/(commander|prom-client|schematics|@angular-devkit|@opentelemetry|dist\/\w+\/(cli|worker|testing))\//;
+      /\/(commander|prom-client|schematics|@angular-devkit|@opentelemetry|dist\/\w+\/(cli|worker|testing))\/|\/dist\/\w+\/memory\.js/;
     expect(lines.filter((file) => unwanted.test(file))).toEqual([]);
   });
 

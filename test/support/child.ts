@@ -7,7 +7,7 @@ import { until } from './until.js';
 export const ROOT: string = fileURLToPath(new URL('../..', import.meta.url));
 
 /** How a child process ended. */
-export interface Exit {
+interface Exit {
   code: number | null;
   signal: NodeJS.Signals | null;
 }

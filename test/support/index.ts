@@ -8,7 +8,7 @@ export {
 } from '../../scripts/broker/index.js';
 export { gate, startApp, type TestApp, trackTopology } from './app.js';
 export { brokerUrl } from './broker-url.js';
-export { Child, type Exit, ROOT, spawnTs } from './child.js';
+export { Child, ROOT, spawnTs } from './child.js';
 export { cleanUp } from './clean-up.js';
 export { track, unique } from './names.js';
 export { describeOwnNode, NODE_TIMEOUT, ownCluster, ownNode, ownTlsNode, relayTo } from './own-node.js';

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { ConfigError } from '../../core/errors.js';
+import { version } from '../version.js';
 
 /** Where in a service its own copy of the tarball goes, so that its Docker build and its other clones find it. */
 export const VENDORED = 'vendor/nestjs-warren.tgz';
@@ -20,10 +20,7 @@ export interface Source {
 
 /** Reads `--from`. Without it, the service takes this version from the registry. */
 export function resolveSource(given: string | undefined): Source {
-  if (given === undefined) {
-    const { version } = createRequire(import.meta.url)('nestjs-warren/package.json') as { version: string };
-    return { specifier: `^${version}` };
-  }
+  if (given === undefined) return { specifier: `^${version}` };
   const from = given.trim();
   if (/^(git\+)?https?:\/\/[^/]*@|:\/\/[^/@]*:[^/]*@/i.test(from))
     throw new ConfigError('--from holds a login, which would end up in package.json. Leave that to git or npm.');

@@ -1,6 +1,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { HandlerBlueprint } from '../../core/blueprint/blueprint.js';
 import type { Decoding } from '../../core/message/decode.js';
+import { CONTENT_TYPES } from '../../core/message/encode.js';
 import type { TopologyPlan } from '../../core/topology/planner.js';
 import { messageOf } from '../../core/util/text.js';
 import { remark } from '../output.js';
@@ -20,7 +21,8 @@ interface Use {
   readonly more?: object;
 }
 
-const CONTENT_TYPES: Record<string, string> = { text: 'text/plain', bytes: 'application/octet-stream' };
+/** JSON is the document's default. */
+const NOT_JSON: Record<string, string> = { text: CONTENT_TYPES.text, bytes: CONTENT_TYPES.bytes };
 const REPLY = { address: { location: '$message.header#/replyTo' } };
 
 /** An AsyncAPI 3 document with a channel for each exchange and key, or queue. It names no server. */
@@ -43,7 +45,7 @@ export function toAsyncApi({ settings, blueprint }: AppConnection): object {
     const name = [exchange, routingKey].filter(Boolean).join('.');
     const channel = channels.add(JSON.stringify([exchange, routingKey]), name, () => channelOf(plan, use));
     const payload = schema && schemas.add(schema, name, (id) => payloadOf(schema, id));
-    const contentType = typeof format === 'object' ? format.contentType : CONTENT_TYPES[format ?? ''];
+    const contentType = typeof format === 'object' ? format.contentType : NOT_JSON[format ?? ''];
     const message = channel.value.messages.add(`${payload?.id} ${contentType}`, payload?.id ?? 'message', () => ({
       contentType,
       payload: payload && { $ref: `#/components/schemas/${payload.id}` },
@@ -59,7 +61,7 @@ export function toAsyncApi({ settings, blueprint }: AppConnection): object {
   return {
     asyncapi: '3.0.0',
     info: { title: settings.name === 'default' ? 'Messages' : `Messages on ${settings.name}`, version: '1.0.0' },
-    defaultContentType: 'application/json',
+    defaultContentType: CONTENT_TYPES.json,
     channels,
     operations,
     components: { schemas },

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../core/util/duration.js';
 import { printable } from '../../core/util/text.js';
-import { isDelayChain, matchOf, type TopologyView } from './view.js';
+import { deadLettersOf, isDelayChain, mainQueues, matchOf, type TopologyView } from './view.js';
 
 const SHAPES = { exchange: ['{{', '}}'], queue: ['[(', ')]'], method: ['(', ')'] } as const;
 
@@ -25,7 +25,7 @@ export function toMermaid(views: readonly TopologyView[]): string[] {
       edges.add(`${from} ${arrow}${text.some(Boolean) ? `|${label(text)}|` : ''} ${to}`);
 
     for (const { name, type } of exchanges) if (!isDelayChain(name)) node('exchange', name, type);
-    for (const { name, owner } of queues) if (name === owner && !isDelayChain(name)) node('queue', name);
+    for (const { name } of mainQueues(queues)) node('queue', name);
     for (const binding of bindings) {
       const { source, destination, destinationType } = binding;
       if (isDelayChain(source)) continue;
@@ -38,9 +38,9 @@ export function toMermaid(views: readonly TopologyView[]): string[] {
     }
     for (const { name, queue, retry } of handlers) {
       edge(node('queue', queue), '-->', node('method', name));
-      const deadLetters = queues.find(({ role, owner }) => role === 'dead-letter' && owner === queue);
+      const deadLetters = deadLettersOf(queues, queue);
       const retries = retry.length > 0 ? `retries ${retry.map(formatDuration).join(', ')}` : '';
-      if (deadLetters) edge(node('method', name), '-.->', node('queue', deadLetters.name), retries);
+      if (deadLetters) edge(node('method', name), '-.->', node('queue', deadLetters), retries);
     }
     for (const { name, exchange, routingKey } of publishers) {
       if (exchange !== '') edge(node('method', name), '-->', node('exchange', exchange), routingKey ?? '');

@@ -2,7 +2,7 @@ import type { PlannedExchange, PlannedQueue } from '../../core/topology/declarat
 import type { BindingDeclaration } from '../../core/transport/wire.js';
 import { formatDuration } from '../../core/util/duration.js';
 import { paragraphs, table } from '../output.js';
-import { isDelayChain, matchOf, type TopologyView } from './view.js';
+import { deadLettersOf, isDelayChain, mainQueues, matchOf, type TopologyView } from './view.js';
 
 /** An overview for people. Retry queues appear as their delays. */
 export function toTable(views: readonly TopologyView[]): string[] {
@@ -10,8 +10,6 @@ export function toTable(views: readonly TopologyView[]): string[] {
 }
 
 function tables({ exchanges, queues, bindings, unbind, handlers, publishers }: TopologyView): string[][] {
-  const deadLetterQueue = (name: string): string =>
-    queues.find(({ role, owner }) => role === 'dead-letter' && owner === name)?.name ?? '-';
   return [
     section(
       ['EXCHANGE', 'TYPE', 'NOTES'],
@@ -19,9 +17,12 @@ function tables({ exchanges, queues, bindings, unbind, handlers, publishers }: T
     ),
     section(
       ['QUEUE', 'TYPE', 'DEAD LETTERS', 'NOTES'],
-      queues
-        .filter(({ name, owner }) => name === owner && !isDelayChain(name))
-        .map((one) => [one.name, typeOf(one), deadLetterQueue(one.name), one.role === 'work' ? notes(one) : '']),
+      mainQueues(queues).map((one) => [
+        one.name,
+        typeOf(one),
+        deadLettersOf(queues, one.name) ?? '-',
+        one.role === 'work' ? notes(one) : '',
+      ]),
     ),
     section(['BINDING FROM', 'KEY', 'TO'], bindings.filter(({ source }) => !isDelayChain(source)).map(bindingRow)),
     section(['REMOVED FROM', 'KEY', 'TO'], unbind.map(bindingRow)),

@@ -1,6 +1,7 @@
 import type { PublishDefinition } from '../../core/blueprint/definitions.js';
 import { DUE_QUEUE } from '../../core/publishing/delay-chain.js';
 import { retryPolicy } from '../../core/retry/policy.js';
+import type { PlannedQueue } from '../../core/topology/declarations.js';
 import type { Planner, TopologyPlan } from '../../core/topology/planner.js';
 import type { BindingDeclaration } from '../../core/transport/wire.js';
 import { json } from '../output.js';
@@ -67,4 +68,14 @@ export function matchOf({ routingKey, arguments: args }: BindingDeclaration): st
 /** Whether a queue or exchange belongs to delayed publishing, which overviews leave out. */
 export function isDelayChain(name: string): boolean {
   return name === DUE_QUEUE || name.startsWith(`${DUE_QUEUE}.`);
+}
+
+/** The queues that an overview shows: not those for retries, dead letters or delays. */
+export function mainQueues(queues: readonly PlannedQueue[]): PlannedQueue[] {
+  return queues.filter(({ name, owner }) => name === owner && !isDelayChain(name));
+}
+
+/** The name of a queue's dead-letter queue, if the app declares one. */
+export function deadLettersOf(queues: readonly PlannedQueue[], queue: string): string | undefined {
+  return queues.find(({ role, owner }) => role === 'dead-letter' && owner === queue)?.name;
 }

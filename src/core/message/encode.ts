@@ -9,6 +9,13 @@ export interface Encoded {
   readonly contentType: string | undefined;
 }
 
+/** The content type of each built-in format. */
+export const CONTENT_TYPES = {
+  json: 'application/json',
+  text: 'text/plain',
+  bytes: 'application/octet-stream',
+} as const;
+
 /** How RPC sends `undefined`. */
 export const NOTHING: Encoded = { body: Buffer.alloc(0), contentType: undefined };
 
@@ -25,9 +32,9 @@ const WITHOUT_JSON_FORM = [
 /** Encodes a payload: by `format`, else bytes as they are, a string as text and anything else as JSON. */
 export function encode(payload: unknown, format: Format = naturalFormat(payload)): Encoded {
   try {
-    if (format === 'json') return { body: Buffer.from(toJson(payload)), contentType: 'application/json' };
-    if (format === 'text') return { body: Buffer.from(toText(payload)), contentType: 'text/plain' };
-    if (format === 'bytes') return { body: toBuffer(payload), contentType: 'application/octet-stream' };
+    if (format === 'json') return { body: Buffer.from(toJson(payload)), contentType: CONTENT_TYPES.json };
+    if (format === 'text') return { body: Buffer.from(toText(payload)), contentType: CONTENT_TYPES.text };
+    if (format === 'bytes') return { body: toBuffer(payload), contentType: CONTENT_TYPES.bytes };
     return { body: toBuffer(format.encode(payload)), contentType: format.contentType };
   } catch (cause) {
     const name = typeof format === 'string' ? format : format.contentType;
