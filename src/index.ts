@@ -50,6 +50,7 @@ export type {
   DeadLetterEvent,
   DroppedEvent,
   GapEvent,
+  RefusedEvent,
   RetryEvent,
   WarrenEvent,
 } from './core/events.js';

@@ -47,6 +47,11 @@ export interface DroppedEvent extends FailureDetails {
   readonly type: 'dropped';
 }
 
+/** A request was answered with a failure. `error` is the cause in full, also where the caller is told only `INTERNAL`. */
+export interface RefusedEvent extends FailureDetails {
+  readonly type: 'refused';
+}
+
 /** A temporary queue is back after a lost connection. It missed what was published in between. */
 export interface GapEvent {
   readonly type: 'gap';
@@ -56,7 +61,8 @@ export interface GapEvent {
 }
 
 /** Everything that `WarrenEvents` emits; `type` tells them apart. */
-export type WarrenEvent = ConnectionEvent | ConsumerEvent | RetryEvent | DeadLetterEvent | DroppedEvent | GapEvent;
+export type WarrenEvent =
+  ConnectionEvent | ConsumerEvent | RetryEvent | DeadLetterEvent | DroppedEvent | RefusedEvent | GapEvent;
 
 /** The events of one connection. Inject it and subscribe; it completes when the app has closed. */
 export class WarrenEvents extends Observable<WarrenEvent> {}

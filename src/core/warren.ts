@@ -19,6 +19,7 @@ import { Sender } from './publishing/sender.js';
 import type { Disclose } from './rpc/responder.js';
 import { RpcClient } from './rpc/rpc-client.js';
 import type { Transport } from './transport/transport.js';
+import { within } from './util/async.js';
 
 /** Confirms get at least this many milliseconds at shutdown, even if handlers have used up `drainTimeout`. */
 const LEAST_GRACE = 500;
@@ -110,10 +111,15 @@ export class Warren {
 
   /** Stops the consumers and waits for their handlers. Resolves with whether all finished in time. */
   async drain(): Promise<boolean> {
-    const drained = await Promise.all(
-      this.consumers.map((consumer) => consumer.drain(this.context.settings.drainTimeout)),
-    );
-    return drained.every(Boolean);
+    const { drainTimeout } = this.context.settings;
+    const deadline = Date.now() + drainTimeout;
+    const responders = this.consumers.filter(({ spec }) => spec.replies);
+    const others = this.consumers.filter(({ spec }) => !spec.replies);
+    const drained = others.map((consumer) => consumer.drain(drainTimeout));
+    // A running handler may yet need a reply that only this process can give. Responders keep time of their own to finish.
+    if (others.some((consumer) => consumer.status().active > 0)) await within(drainTimeout / 2, Promise.all(drained));
+    drained.push(...responders.map((consumer) => consumer.drain(deadline - Date.now())));
+    return (await Promise.all(drained)).every(Boolean);
   }
 
   /** Drains for good. Publishing still works. */

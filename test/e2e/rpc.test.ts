@@ -146,3 +146,66 @@ test('a request whose result cannot be published is answered at once, and dead-l
   await expect(rpc.request(name)).rejects.toMatchObject({ remoteCode: 'INTERNAL' });
   expect((await peer.take(`${name}.dlq`)).properties.headers!['x-warren-error-name']).toBe('UnroutableError');
 });
+
+test.each(['after-handler', 'manual'] as const)('a failure after an early ack is answered (%s)', async (ack) => {
+  const name = unique('acked');
+  const cause = new Error('the ledger is locked');
+
+  @Injectable()
+  class Service {
+    @Consumer(name, { ack })
+    @Reply()
+    handle(_: unknown, delivery: Delivery) {
+      delivery.ack();
+      throw cause;
+    }
+  }
+
+  const { rpc, events, consumers } = await startApp([Service]);
+  await expect(rpc.request(name, {})).rejects.toMatchObject({ remoteCode: 'INTERNAL' });
+  await until(() => consumers.list()[0]!.refused === 1);
+  expect(events).toContainEqual(expect.objectContaining({ type: 'refused', queue: name, error: cause }));
+  expect(consumers.list()[0]).toMatchObject({ active: 0, retried: 0, handled: 0 });
+});
+
+test('at shutdown, a running handler still gets a reply from its own process', async () => {
+  const [jobs, prices] = [unique('jobs'), unique('prices')];
+  const { opened, open } = gate();
+  let answer: unknown;
+
+  @Injectable()
+  class Service {
+    @Consumer(jobs)
+    async job() {
+      await opened;
+      answer = await rpc.request(prices, 21);
+    }
+
+    @Consumer(prices)
+    @Reply()
+    price(n: number) {
+      return 2 * n;
+    }
+  }
+
+  const { rpc, publisher, consumers, close } = await startApp([Service]);
+  await publisher.send(jobs, {});
+  await until(() => consumers.list()[0]!.running === 1);
+  const closing = close();
+  await until(() => consumers.list()[0]!.state === 'draining');
+  open();
+  await closing;
+  expect(answer).toBe(42);
+  expect(consumers.list()).toMatchObject([1, 1].map((handled) => ({ handled, state: 'stopped' })));
+  expect([await peer.depth(jobs), await peer.depth(prices)]).toEqual([0, 0]);
+});
+
+test.each([
+  ['RemoteError', () => app.rpc.request(to('fail'), 'other')],
+  ['UnroutableError', () => app.publisher.publish(api, 'unbound', {})],
+])('the stack of a %s names the function that awaited the call', async (name, call) => {
+  async function placeOrder() {
+    await call();
+  }
+  await expect(placeOrder()).rejects.toMatchObject({ name, stack: expect.stringContaining('placeOrder') });
+});

@@ -79,6 +79,7 @@ export function queueSpec(
     prefetch,
     atMostOnce: ack === 'none',
     publishes: handlers.some(({ publish }) => publish),
+    replies: handlers.some(({ reply }) => reply),
     retry: { delays: schedules.reduce((longest, delays) => (delays.length > longest.length ? delays : longest)) },
     protocol,
     orderBy,

@@ -39,6 +39,8 @@ export interface QueueSpec extends Pick<ConsumerOptions, 'protocol' | 'orderBy' 
   readonly atMostOnce?: boolean;
   /** Some handler has `@Publish`. */
   readonly publishes?: boolean;
+  /** Some handler has `@Reply`. */
+  readonly replies?: boolean;
   /** For messages that reach no handler. */
   readonly retry: RetryPolicy;
   readonly batch?: { readonly size: number; readonly wait: number };

@@ -26,7 +26,6 @@ export class Reporter {
 
   settled(job: Job, verdict: Verdict): void {
     if (verdict.kind === 'ack') this.outcomes.handled++;
-    else if (verdict.kind === 'answered') this.outcomes.refused++;
     else this.failed(job, verdict);
   }
 
@@ -41,8 +40,13 @@ export class Reporter {
     const { context, outcomes } = this;
     const { queue, messageId, attempt } = job.delivery;
     const details = { queue, messageId, attempt, error: verdict.error };
-    const { message, stack } = describeError(verdict.error);
+    if (verdict.kind === 'answered') {
+      // The responder has logged what the caller is not told.
+      outcomes.refused++;
+      return context.emit({ type: 'refused', ...details });
+    }
 
+    const { message, stack } = describeError(verdict.error);
     if (verdict.kind === 'retry') {
       outcomes.retried++;
       context.log.warn(

@@ -55,12 +55,13 @@ export class Settler {
 
   /** An attempt failed by a throw or a timeout. A request is answered with the failure; anything else is retried. */
   fail(job: Job, error: unknown): void {
-    if (job.verdict === ACK) this.reporter.threwAfterAck(job, error);
-    if (!job.verdict && !job.settled) {
-      const answering = job.handler?.answer?.(error, job);
-      job.verdict = answering ? { kind: 'answered', error } : this.judge(job, error);
-      if (answering) this.awaitSending(job, answering);
-    }
+    // An early ack rules out a retry, but the caller of a request is still waiting.
+    const answering = (job.verdict ?? ACK) === ACK && !job.settled && job.handler?.answer?.(error, job);
+    if (answering) {
+      job.verdict = { kind: 'answered', error };
+      this.awaitSending(job, answering);
+    } else if (job.verdict === ACK) this.reporter.threwAfterAck(job, error);
+    else if (!job.settled) job.verdict ??= this.judge(job, error);
     this.advance(job);
   }
 

@@ -63,8 +63,8 @@ export class Outbox {
 
   /** Resolves on the broker's confirm. */
   send(message: Outgoing, terms?: Terms): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.post(message, settling(resolve, reject), terms);
+    return new Promise((resolve) => {
+      this.post(message, settling(resolve), terms);
     });
   }
 

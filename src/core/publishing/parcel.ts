@@ -1,12 +1,13 @@
 import type { Prerequisite } from '../connection/topology-keeper.js';
 import type { Outgoing } from '../transport/wire.js';
+import { rejectForCaller } from './caller-stack.js';
 
 /** Called once: with nothing after the broker's confirm, else with the failure. */
 export type Settle = (error?: unknown) => void;
 
 /** Settles a promise. A closure made at the call would keep the payload alive, beside its bytes, until the confirm. */
-export function settling(resolve: () => void, reject: (error: unknown) => void): Settle {
-  return (error) => (error === undefined ? resolve() : reject(error));
+export function settling(resolve: (outcome?: Promise<never>) => void): Settle {
+  return (error) => resolve(error === undefined ? undefined : rejectForCaller(error));
 }
 
 /** The conditions on which a message is sent. */

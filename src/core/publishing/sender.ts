@@ -44,8 +44,8 @@ export class Sender {
 
   /** Resolves on the broker's confirm. */
   send(publication: Publication, lease?: AbortSignal): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.post(publication, settling(resolve, reject), lease);
+    return new Promise((resolve) => {
+      this.post(publication, settling(resolve), lease);
     });
   }
 

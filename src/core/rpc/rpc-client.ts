@@ -6,6 +6,7 @@ import { decode } from '../message/decode.js';
 import { encode, NOTHING } from '../message/encode.js';
 import { type Format, formatRule } from '../message/format.js';
 import { Header } from '../message/headers.js';
+import { rejectForCaller } from '../publishing/caller-stack.js';
 import { checkCallOptions, compose } from '../publishing/compose.js';
 import type { Destinations } from '../publishing/destinations.js';
 import { failures } from '../publishing/failures.js';
@@ -58,7 +59,7 @@ export class RpcClient {
    * does not exist, an `RpcTimeoutError`, or a `ConnectionError` if the connection was lost after the request was sent.
    */
   request<Reply = unknown>(target: RequestTarget, payload?: unknown, options?: RequestOptions): Promise<Reply> {
-    return new Promise((resolve, reject) => {
+    return new Promise((resolve) => {
       if (this.closed) throw failures.closed(false);
       if (options !== undefined) checkCallOptions(options, RULES);
       const { format, headers, signal } = options ?? {};
@@ -91,7 +92,7 @@ export class RpcClient {
           endTrace?.();
         } catch (error) {
           endTrace?.({ error });
-          reject(error);
+          resolve(rejectForCaller(error));
         }
       });
     });

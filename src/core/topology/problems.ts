@@ -15,6 +15,8 @@ export interface TopologyProblem {
 export type Subject = PlannedExchange | PlannedQueue | BindingDeclaration;
 
 const INEQUIVALENT = /inequivalent arg '([^']+)'.*?: received (.*) but current is (.*)$/s;
+/** How the broker writes a whole number. Its width on the wire is never the difference, and reads like a unit. */
+const TYPED_NUMBER = /the value ('-?\d+') of type '(?:byte|short|signedint|long)'/g;
 
 /** Turns the broker's objection to a part of the plan into an error that names the fix. */
 export function explain(planned: Subject, cause: BrokerError | TypeError): TopologyProblem {
@@ -27,7 +29,7 @@ export function explain(planned: Subject, cause: BrokerError | TypeError): Topol
     error: new TopologyError(`The ${subject} '${name}' ${text}`, { cause }),
   });
 
-  const [, argument, wanted, current] = INEQUIVALENT.exec(cause.message) ?? [];
+  const [, argument, wanted, current] = INEQUIVALENT.exec(cause.message.replace(TYPED_NUMBER, '$1')) ?? [];
   if (argument && !('source' in planned)) {
     return problem(
       'conflict',
