@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import type { Case } from '../cases.js';
 import type { Contender } from '../contenders.js';
 import type { Row } from '../report/results.js';
@@ -18,7 +19,13 @@ const LEAST_BACKLOG = 50;
 /** A stretch shorter than this share of `seconds` is run again, with a backlog that suits the contender. */
 const TOO_SHORT = 0.5;
 
-/** Runs a case's contenders in turns. Each round starts one place later, so that none always follows the same other. */
+/** A trial leaves the broker work to do, such as deleting its queue, so no contender may always follow the same other. */
+function shuffled<T>(items: T[]): T[] {
+  const rest = [...items];
+  return items.map(() => rest.splice(randomInt(rest.length), 1)[0]!);
+}
+
+/** Runs a case's contenders in turns, each round in a new order. */
 export async function measure(testCase: Case, contenders: Map<string, Contender>, settings: Settings): Promise<Row[]> {
   const { backlog, fixed } = WORKLOADS[testCase.workload];
   const runners = [...contenders].map(([name, contender], index) => {
@@ -33,10 +40,9 @@ export async function measure(testCase: Case, contenders: Map<string, Contender>
     return { row, contender, index, rate: (slow ? testCase.slowGuess : testCase.guess) ?? 0, sized: fixed || !backlog };
   });
 
-  for (let round = 0; ; round++) {
-    const waiting = runners.filter(({ row }) => !row.error && row.samples.length < settings.rounds);
+  for (;;) {
+    const waiting = shuffled(runners.filter(({ row }) => !row.error && row.samples.length < settings.rounds));
     if (waiting.length === 0) return runners.map(({ row }) => row);
-    waiting.push(...waiting.splice(0, round % waiting.length));
     const entries = waiting.map(({ row, contender, index, rate }) => ({
       label: `${testCase.name} ${row.name}`,
       trial: plan(testCase, contender, settings, rate, index),
