@@ -86,7 +86,8 @@ function raiseAlarm(index: number, slot: number, duration: number): Kind {
     title: `Memory alarm on node ${index + 1} for ${duration} ms, and SIGKILL worker ${slot + 1}`,
     async strikeAndRepair({ cluster, fleet }) {
       const node = cluster.nodes[index]!;
-      await node.memoryAlarm(true);
+      // Raising the alarm takes long enough for the workers to finish the wave, and an idle one has nothing to lose.
+      await fleet.holdOrdersDuring(() => node.memoryAlarm(true));
       await sleep(duration);
       fleet.killWorker(slot);
       await Promise.all([node.memoryAlarm(false), fleet.replaceWorker(slot)]);

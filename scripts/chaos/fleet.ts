@@ -44,6 +44,13 @@ export class Fleet {
     this.workers[slot]!.kill('SIGKILL');
   }
 
+  /** Makes the workers' first stage wait until `step` is done, so that orders pile up. */
+  async holdOrdersDuring(step: () => Promise<void>): Promise<void> {
+    for (const worker of this.workers) worker.send('hold');
+    await step();
+    for (const worker of this.workers) worker.send('resume');
+  }
+
   /** Resolves when the new process consumes. */
   replaceWorker(slot: number): Promise<void> {
     return this.launch('worker', this.workers, slot);

@@ -1,9 +1,14 @@
 // Runs both stages of the pipeline. Only the last one writes to the journal, so a loss anywhere before it shows.
+import { once } from 'node:events';
 import { Injectable } from '@nestjs/common';
 import { Bind, Consumer, type Delivery, Publish } from 'nestjs-warren';
 import { Outbox } from '../../src/core/publishing/outbox.js';
 import { briefing, record, startApp } from './member.js';
 import { BILLING, isFlaky, isPoison, MAIL, type Order, ORDERS } from './pipeline.js';
+
+/** While the parent holds orders back, this waits for its next word. */
+let hold: Promise<unknown> | undefined;
+process.on('message', (word) => (hold = word === 'hold' ? once(process, 'message') : undefined));
 
 @Injectable()
 class Pipeline {
@@ -11,6 +16,7 @@ class Pipeline {
   @Bind(ORDERS, 'order.created')
   @Publish('invoices', 'invoice.issued')
   async bill({ id }: Order, { attempt }: Delivery): Promise<Order> {
+    if (hold) await hold;
     if (isPoison(id) || (isFlaky(id) && attempt === 1)) throw new Error(`Order ${id} fails.`);
     return { id };
   }
