@@ -17,11 +17,12 @@ const SCALE_TOLERANCE = 0.2;
 
 /** Who runs in a case, and what they are held to. */
 function lineUp(testCase: Case, options: Options): { contenders: Map<string, Contender>; targets: Case['targets'] } {
-  const { contender: pattern, scale, sweep } = options;
+  const { contender: pattern, scale, sweep, beside } = options;
   const names = pattern
     ? [...testCase.contenders, ...(testCase.also ?? [])].filter((name) => pattern.test(name))
     : testCase.contenders;
   const contenders = new Map(names.map((name) => [name as string, tune(testCase, name, CONTENDERS[name])]));
+  for (const [folder, build] of beside) contenders.set(`Warren at ${folder}`, { library: 'warren', build });
   if (sweep) return { contenders: candidates(testCase, contenders), targets: [] };
   if (!scale) return { contenders, targets: testCase.targets };
 

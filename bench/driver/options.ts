@@ -1,3 +1,6 @@
+import { existsSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { type Case, HEADLINE, WIDE } from '../cases.js';
 
@@ -9,6 +12,7 @@ export const HELP = `Usage: npm run bench -- [flags]
   --rounds <n>             Default 5; 3 with --sweep, 1 with --profile.
   --seconds <n>            The length of a measured stretch. Default 0.7.
   --scale <n>              Warren against itself with n times the work.
+  --beside <folder>        Also run the build of Warren in this checkout. Repeatable.
   --sweep                  Find the tuned peers' best prefetch, and keep it in bench/prefetch.json.
   --profile                Profile Warren's measured stretch into bench/profiles.
   --no-build               Use the last build.
@@ -25,6 +29,8 @@ export interface Options {
   rounds: number;
   seconds: number;
   scale?: number;
+  /** The entry points of other builds, by the name of their folder. */
+  beside: Map<string, string>;
   sweep: boolean;
   profile: boolean;
   build: boolean;
@@ -37,7 +43,7 @@ export function readOptions(): Options {
   const [text, flag] = [{ type: 'string' }, { type: 'boolean', default: false }] as const;
   const texts = { set: text, case: text, contender: text, rounds: text, seconds: text, scale: text };
   const { values } = parseArgs({
-    options: { ...texts, sweep: flag, profile: flag, 'no-build': flag, write: flag, help: flag },
+    options: { ...texts, beside: { ...text, multiple: true }, sweep: flag, profile: flag, 'no-build': flag, write: flag, help: flag },
   });
   const { sweep, profile, write, help } = values;
   const pattern = (source?: string): RegExp | undefined => (source ? new RegExp(source.trim(), 'i') : undefined);
@@ -51,8 +57,8 @@ export function readOptions(): Options {
   if (!set) throw new Error('--set needs headline, wide or all.');
   const cases = set.filter(({ name }) => pattern(values.case)?.test(name) ?? true);
   if (cases.length === 0) throw new Error('No case matches. --help lists them.');
-  if (write && (sweep || profile || values.scale))
-    throw new Error('--write keeps plain comparisons only. Leave out --sweep, --profile and --scale.');
+  if (write && (sweep || profile || values.scale || values.beside))
+    throw new Error('--write keeps plain comparisons only. Leave out --sweep, --profile, --scale and --beside.');
   const omits = ({ contenders }: Case): boolean =>
     contenders.some((name) => pattern(values.contender)?.test(name) === false);
   if (write && cases.some(omits))
@@ -63,7 +69,14 @@ export function readOptions(): Options {
     rounds: Math.ceil(positive('rounds') ?? (profile ? 1 : sweep ? 3 : 5)),
     seconds: positive('seconds') ?? 0.7,
     scale: positive('scale'),
+    beside: new Map(values.beside?.map((folder) => [basename(resolve(folder)), entryPointIn(folder)])),
     build: !values['no-build'],
     ...{ sweep, profile, write, help },
   };
+}
+
+function entryPointIn(folder: string): string {
+  const file = resolve(folder, 'dist/esm/index.js');
+  if (!existsSync(file)) throw new Error(`--beside: ${file} does not exist. Run npm ci in that checkout.`);
+  return pathToFileURL(file).href;
 }

@@ -4,6 +4,7 @@ import { Session } from './session.js';
 import type { Start, Trial } from './trial.js';
 
 const [trial] = (await once(process, 'message')) as [Trial];
+if (trial.build) process.env.WARREN_BUILD = trial.build;
 const countSpans = trial.tracing ? (await import('./tracing.js')).registerTracing() : undefined;
 const load = async (): Promise<Start> => (await import(`./contenders/${trial.library}.js`)).start;
 // Loading the library is a part of starting up. Loading Nest is not.

@@ -59,6 +59,8 @@ export interface Setup {
   tuned?: boolean;
   prefetch?: number;
   publishAll?: boolean;
+  /** The entry point of another build of Warren, as a file URL. */
+  build?: string;
 }
 
 /** One run of one contender. */

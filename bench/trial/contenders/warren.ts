@@ -1,6 +1,6 @@
 import { type INestApplicationContext, Injectable } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import * as warren from '../../../dist/esm/index.js';
+import type * as Warren from '../../../dist/esm/index.js';
 import { handlersOf, moduleOf, QUIET, schemaOf, scopeOf } from '../nest-app.js';
 import {
   EXCHANGE,
@@ -15,12 +15,13 @@ import {
   type Work,
 } from '../trial.js';
 
+const warren: typeof Warren = await import(process.env.WARREN_BUILD ?? '../../../dist/esm/index.js');
 const orders = warren.direct(EXCHANGE);
 
 /** Every option is the default, unless the scenario is about it. */
 export async function createApp(trial: Trial, work: Work): Promise<INestApplicationContext> {
   const { workload, concurrency, prefetch, batch, orderKeys, classic } = trial;
-  const options: warren.ConsumerOptions = {
+  const options: Warren.ConsumerOptions = {
     concurrency,
     prefetch,
     schema: await schemaOf(trial),
@@ -51,7 +52,7 @@ export async function createApp(trial: Trial, work: Work): Promise<INestApplicat
 }
 
 /** Orders for `publishAll`, for as long as `more` holds. */
-export function* publications(trial: Trial, more: (sent: number) => boolean): Iterable<warren.Publication> {
+export function* publications(trial: Trial, more: (sent: number) => boolean): Iterable<Warren.Publication> {
   const routingKey = routesOf(trial)[0]!.key;
   const order = ordersOf(trial);
   for (let id = 0; more(id); id++) yield { exchange: orders, routingKey, payload: order(id) };
