@@ -9,7 +9,8 @@ export default {
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^nestjs-warren$': '<rootDir>/src/index.ts',
-    '^nestjs-warren/(testing|worker)$': '<rootDir>/src/$1/index.ts',
+    '^nestjs-warren/testing$': '<rootDir>/src/testing/index.ts',
+    '^nestjs-warren/worker$': '<rootDir>/src/host/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'],
   },
   transform: {

@@ -133,6 +133,15 @@ export const WIDE: Case[] = [
   wide('end-to-end', 'From publish to handler, one at a time', { workload: 'end-to-end' }),
   wide('schema', 'A Zod schema', { ...NEST_ONLY, schema: true }),
   wide('enhancers', 'A guard and an interceptor', { ...NEST_ONLY, enhancers: true, guess: 30_000 }),
+  ...(['consume', 'pipeline'] as const).map((workload) =>
+    wide(`middleware-${workload}`, `propagate and one middleware: ${workload}`, {
+      workload,
+      contenders: ['Warren', 'Warren, no middleware'],
+      also: [],
+      context: true,
+      guess: workload === 'consume' ? 50_000 : 18_000,
+    }),
+  ),
   wide('request-scope', 'A request-scoped handler', {
     contenders: NEST_PAIR,
     also: [],

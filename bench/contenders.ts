@@ -18,6 +18,7 @@ export const CONTENDERS = {
   'Warren, prefetch 1': { library: 'warren', prefetch: 1 },
   'Warren, prefetch 250': { library: 'warren', prefetch: 250 },
   'Warren, unordered': { library: 'warren', orderKeys: undefined },
+  'Warren, no middleware': { library: 'warren', context: false },
   'Warren, TestBroker': { library: 'test-broker' },
   'golevelup, defaults': {
     library: 'golevelup',

@@ -1,8 +1,8 @@
 // Builds the package twice: Nest 12 apps are ES modules, and most Nest 11 apps are CommonJS.
 import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join, relative, sep } from 'node:path';
+import { dirname, join, relative, sep } from 'node:path';
 import { rollup } from 'rollup';
 
 const COMPILED = join('dist', 'compiled');
@@ -10,13 +10,23 @@ const COMPILED = join('dist', 'compiled');
 /** Loading a hundred small modules takes longer than connecting, so the runtime is joined. The first match wins. */
 const JOINED = {
   base: /^core\/(errors\.js|util\/)/,
-  core: /^(core|transports\/amqplib)\//,
-  nest: /^(nest\/|telemetry\/load)/,
-  memory: /^transports\/memory\//,
+  core: /^(core|features|config|runtime|adapters\/amqplib)\//,
+  nest: /^(nest\/|adapters\/opentelemetry\/load)/,
+  memory: /^adapters\/memory\//,
 };
 
 const nameOf = (file) => relative(COMPILED, file).replaceAll(sep, '/');
 const joinedInto = (file) => Object.keys(JOINED).find((name) => JOINED[name].test(nameOf(file)));
+
+/** The declaration files that the entry points reach. The others describe internals. */
+function publicTypes() {
+  const found = new Set(['', 'testing', 'host'].map((folder) => join(COMPILED, folder, 'index.d.ts')));
+  for (const file of found) {
+    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]+)\.js['"]/g))
+      found.add(join(dirname(file), `${path}.d.ts`));
+  }
+  return found;
+}
 
 /** Every module that is not joined keeps its path. */
 async function emit(format, leftOut) {
@@ -43,7 +53,7 @@ async function emit(format, leftOut) {
     dynamicImportInCjs: false,
     esModule: true,
   });
-  for (const file of files) if (file.endsWith('.d.ts')) cpSync(file, join(dir, nameOf(file)));
+  for (const file of publicTypes()) cpSync(file, join(dir, nameOf(file)));
 }
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');

@@ -1,14 +1,17 @@
 export { WarrenModule, type WarrenAsyncOptions, type WarrenOptionsFactory } from './nest/warren.module.js';
-export type { Credentials, Limits, QueueOverride, WarrenOptions } from './core/options.js';
+export type { QueueOverride, WarrenOptions } from './config/options.js';
+export type { Credentials, Limits } from './core/settings.js';
+export type { MiddlewareOption, OutgoingMessage, WarrenMiddleware } from './features/middleware/warren-middleware.js';
 
 export { Bind, type HandlerDecorator } from './nest/decorators/bind.js';
 export { Consumer } from './nest/decorators/consumer.js';
 export { getWarrenToken, InjectWarren, type WarrenService } from './nest/decorators/inject-warren.js';
+export { OnDeadLetter } from './nest/decorators/on-dead-letter.js';
 export { Ctx, MessageHeader, Payload, Payloads, type Pipe } from './nest/decorators/parameters.js';
 export { Pattern } from './nest/decorators/pattern.js';
 export { Publish, type PublishResultOptions, type ResultDecorator } from './nest/decorators/publish.js';
 export { Reply, type ReplyOptions } from './nest/decorators/reply.js';
-export type { MessageRequest } from './nest/invoker.js';
+export type { MessageRequest } from './nest/message-request.js';
 
 export { direct, fanout, headers, message, queue, temporaryQueue, topic } from './core/topology/values.js';
 export type {
@@ -24,24 +27,25 @@ export type {
   TopologyOptions,
 } from './core/topology/values.js';
 
-export { Consumers } from './core/consuming/consumers.js';
-export type { Delivery } from './core/consuming/delivery.js';
-export type { ConsumerOptions } from './core/consuming/options.js';
-export type { ConsumerStatus } from './core/consuming/status.js';
-export type { RetryOption } from './core/retry/policy.js';
+export { Consumers } from './runtime/consumers.js';
+export type { Delivery } from './core/message/delivery.js';
+export type { ConsumerOptions, OnDeadLetterOptions } from './config/consumer-options.js';
+export type { ConsumerStatus } from './core/consumer/status.js';
+export type { RetryOption } from './core/consumer/retry-policy.js';
 
-export { Publisher } from './core/publishing/publisher.js';
-export type { PublishOptions } from './core/publishing/options.js';
-export type { Publication } from './core/publishing/sender.js';
+export { Publisher } from './core/publisher/publisher.js';
+export type { PublishOptions } from './core/message/publish-options.js';
+export type { Publication } from './core/publisher/publication.js';
 
-export { RpcClient, type RequestOptions, type RequestTarget } from './core/rpc/rpc-client.js';
-export type { MessagePattern } from './core/rpc/nest-protocol.js';
+export { RpcClient } from './features/rpc/rpc-client.js';
+export type { RequestOptions, RequestTarget } from './features/rpc/request-options.js';
+export type { MessagePattern } from './features/rpc/nest-protocol.js';
 
-export { Queues } from './core/queues.js';
-export { DeadLetters, type DeadLetterOptions, type DeadLetterProgress } from './core/dead-letters/dead-letters.js';
-export type { DeadLetter, DeadLetterReason } from './core/dead-letters/dead-letter.js';
-export type { DeadLetterFilter } from './core/dead-letters/filter.js';
-export { WarrenHealth, type ConnectionHealth, type ConsumerHealth, type HealthReport } from './core/health.js';
+export { Queues } from './runtime/queues.js';
+export { DeadLetters, type DeadLetterOptions, type DeadLetterProgress } from './features/dead-letters/dead-letters.js';
+export type { DeadLetter, DeadLetterReason } from './features/dead-letters/dead-letter.js';
+export type { DeadLetterFilter } from './features/dead-letters/filter.js';
+export { WarrenHealth, type ConnectionHealth, type ConsumerHealth, type HealthReport } from './runtime/health.js';
 export { WarrenEvents } from './core/events.js';
 export type {
   ConnectionEvent,
@@ -69,6 +73,7 @@ export {
   PublishTimeoutError,
   RemoteError,
   ReplyError,
+  RetryAfterError,
   RpcTimeoutError,
   TopologyError,
   UnroutableError,

@@ -43,7 +43,15 @@ export function readOptions(): Options {
   const [text, flag] = [{ type: 'string' }, { type: 'boolean', default: false }] as const;
   const texts = { set: text, case: text, contender: text, rounds: text, seconds: text, scale: text };
   const { values } = parseArgs({
-    options: { ...texts, beside: { ...text, multiple: true }, sweep: flag, profile: flag, 'no-build': flag, write: flag, help: flag },
+    options: {
+      ...texts,
+      beside: { ...text, multiple: true },
+      sweep: flag,
+      profile: flag,
+      'no-build': flag,
+      write: flag,
+      help: flag,
+    },
   });
   const { sweep, profile, write, help } = values;
   const pattern = (source?: string): RegExp | undefined => (source ? new RegExp(source.trim(), 'i') : undefined);

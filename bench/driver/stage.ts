@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Channel, type ChannelModel, connect } from 'amqplib';
-import { retryPolicy } from '../../src/core/retry/policy.js';
+import { retryPolicy } from '../../src/core/consumer/retry-policy.js';
 import {
   deadLetterQueueDeclaration,
   type PlannedQueue,

@@ -48,6 +48,8 @@ export interface Scenario {
   enhancers?: boolean;
   requestScope?: boolean;
   tracing?: boolean;
+  /** `propagate`, and one middleware around each handler and publish. */
+  context?: boolean;
   /** The arguments of a command. */
   args?: string[];
 }

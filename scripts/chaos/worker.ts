@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { Injectable } from '@nestjs/common';
 import { Bind, Consumer, type Delivery, Publish } from 'nestjs-warren';
-import { Outbox } from '../../src/core/publishing/outbox.js';
+import { ConfirmingPublisher } from '../../src/core/publisher/sink/confirming-publisher.js';
 import { briefing, record, startApp } from './member.js';
 import { BILLING, isFlaky, isPoison, MAIL, type Order, ORDERS } from './pipeline.js';
 
@@ -30,10 +30,10 @@ class Pipeline {
 
 /** Results and retry copies are still sent, but count as confirmed at once, so the ack no longer waits for them. */
 function breakAckAfterConfirm(): void {
-  const { post } = Outbox.prototype;
-  Outbox.prototype.post = function (message, settle, terms) {
+  const { post } = ConfirmingPublisher.prototype;
+  ConfirmingPublisher.prototype.post = function (message, settle, options) {
     queueMicrotask(() => settle());
-    return post.call(this, message, () => {}, terms);
+    return post.call(this, message, () => {}, options);
   };
 }
 

@@ -40,7 +40,7 @@ async function fill(): Promise<void> {
   const failure = failureHeaders(new Error('The gateway timed out.'), Date.now());
   const window = Math.min(1000, Math.ceil(8e6 / bytes));
   for (const id of ALL) {
-    const origin = { exchange: 'orders', routingKey: id % 2 ? 'order.odd' : 'order.even', attempts: 4 };
+    const origin = { exchange: 'orders', routingKey: id % 2 ? 'order.odd' : 'order.even', attempts: 4, deferrals: 0 };
     channel.sendToQueue(DLQ, body, { messageId: String(id), headers: { ...originHeaders(QUEUE, origin), ...failure } });
     if (id % window === 0) await channel.waitForConfirms();
   }

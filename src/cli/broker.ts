@@ -1,11 +1,11 @@
 import { describeEndpoint } from '../core/connection/endpoint.js';
-import { Isolation } from '../core/consuming/quarantine.js';
+import { SuspectQueue } from '../core/consumer/admission/suspect-queue.js';
 import { ConfigError, TopologyError, UnroutableError } from '../core/errors.js';
-import { resolveSettings, type Settings } from '../core/options.js';
-import { nameOnBroker } from '../core/queues.js';
+import { resolveSettings, type AppSettings } from '../config/options.js';
+import { nameOnBroker } from '../core/topology/names.js';
 import { ignore } from '../core/util/async.js';
-import { Warren } from '../core/warren.js';
-import { AmqplibTransport } from '../transports/amqplib/amqplib-transport.js';
+import { Warren } from '../runtime/warren.js';
+import { AmqplibTransport } from '../adapters/amqplib/amqplib-transport.js';
 import type { AppFlags } from './read-app.js';
 
 /** How a command finds its broker. */
@@ -17,16 +17,15 @@ export interface BrokerFlags extends AppFlags {
 const CONNECT_TIMEOUT = 5000;
 
 /** Connects as an app with these settings would, but declares and consumes nothing. */
-export async function connect(app: Settings): Promise<Warren> {
+export async function connect(app: AppSettings): Promise<Warren> {
   const { name, endpoints, credentials, limits, publishTimeout } = app;
   if (endpoints.some(({ protocol }) => protocol === 'memory')) {
     throw new ConfigError('A memory:// broker lives inside its app, out of reach. Give a RabbitMQ with --url.');
   }
   const connectTimeout = Math.min(app.connectTimeout, CONNECT_TIMEOUT);
   const blank = resolveSettings({ url: 'amqp://localhost', name, limits, publishTimeout, connectTimeout });
-  const silent = { log: ignore, warn: ignore, error: ignore };
-  const warren = new Warren({ ...blank, endpoints, credentials }, new AmqplibTransport(), silent, new Isolation());
-  warren.configure({ handlers: [], publishers: [] }, () => undefined);
+  const warren = new Warren({ ...blank, endpoints, credentials }, new AmqplibTransport(), ignore, new SuspectQueue());
+  warren.configure({ handlers: [], publishers: [] });
   await warren.connect();
   return warren;
 }
@@ -50,7 +49,7 @@ export async function withBroker<T>(
   const { connector, context } = warren;
   const broker = describeEndpoint(connector.session?.endpoint ?? context.settings.endpoints[0]!);
   try {
-    return await work(warren, (name) => nameOnBroker('warren', (app ?? warren).blueprint.planner, name, ''), broker);
+    return await work(warren, (name) => nameOnBroker('warren', (app ?? warren).config.planner, name, ''), broker);
   } catch (error) {
     // What is missing here may well exist on the broker that was meant.
     if (error instanceof TopologyError || error instanceof UnroutableError)

@@ -1,4 +1,4 @@
-import type { DeadLetter } from '../core/dead-letters/dead-letter.js';
+import type { DeadLetter } from '../features/dead-letters/dead-letter.js';
 import { clip } from '../core/util/text.js';
 
 /** Dead letters whose errors differ at most in their numbers and ids. */

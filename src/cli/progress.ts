@@ -1,5 +1,5 @@
 import { performance } from 'node:perf_hooks';
-import type { DeadLetterProgress } from '../core/dead-letters/dead-letters.js';
+import type { DeadLetterProgress } from '../features/dead-letters/dead-letters.js';
 
 const CLEAR_LINE = '\r\x1b[K';
 

@@ -1,6 +1,6 @@
-import { type Blueprint, drawBlueprint } from '../core/blueprint/blueprint.js';
+import { type ResolvedConfig, resolveConfig } from '../config/resolved-config.js';
 import { ConfigError } from '../core/errors.js';
-import { resolveSettings, type Settings } from '../core/options.js';
+import { resolveSettings, type AppSettings } from '../config/options.js';
 import { isRecord } from '../core/util/rules.js';
 import { messageOf } from '../core/util/text.js';
 import { discover } from '../nest/discovery.js';
@@ -16,8 +16,8 @@ export interface AppFlags {
 
 /** One of an app's connections, as the running app would see it. */
 export interface AppConnection {
-  readonly settings: Settings;
-  readonly blueprint: Blueprint;
+  readonly settings: AppSettings;
+  readonly config: ResolvedConfig;
 }
 
 /** Reads the connections of the app in `file`, without starting it. `single` says what needs there to be only one. */
@@ -49,7 +49,7 @@ export function readApp(file: string, { url, connection }: AppFlags, single?: st
       const own = <T extends { connection: string }>(all: T[]): T[] => all.filter((one) => one.connection === name);
       app.push({
         settings,
-        blueprint: drawBlueprint(settings, { handlers: own(handlers), publishers: own(publishers) }),
+        config: resolveConfig(settings, { handlers: own(handlers), publishers: own(publishers) }),
       });
     }
     return app;

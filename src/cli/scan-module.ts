@@ -5,7 +5,7 @@ import { ApplicationConfig, MetadataScanner, NestContainer } from '@nestjs/core'
 import { Injector } from '@nestjs/core/injector/injector.js';
 import { NoopGraphInspector } from '@nestjs/core/inspector/noop-graph-inspector.js';
 import { DependenciesScanner } from '@nestjs/core/scanner.js';
-import type { WarrenOptions } from '../core/options.js';
+import type { WarrenOptions } from '../config/options.js';
 import { type Component, listComponents } from '../nest/internals.js';
 import { OPTIONS, serviceToken } from '../nest/tokens.js';
 

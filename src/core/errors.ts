@@ -1,3 +1,6 @@
+import { type Duration, LONGEST_DELAY, milliseconds } from './util/duration.js';
+import { show } from './util/text.js';
+
 /** The base of every error that Warren raises. `code` is stable; the message says what to do. */
 export abstract class WarrenError extends Error {
   /** Identifies the kind of error across releases. */
@@ -101,6 +104,29 @@ export class InvalidPayloadError extends PermanentError {
   override readonly code = 'WARREN_INVALID_PAYLOAD';
 }
 
+/**
+ * Throw it from a handler to have the message come back after `delay`, as after an HTTP 429. That does not use up an
+ * attempt, up to 100 times for one message.
+ */
+export class RetryAfterError extends WarrenError {
+  override readonly name: string = 'RetryAfterError';
+  readonly code: string = 'WARREN_RETRY_AFTER';
+  /** Milliseconds until the next attempt. */
+  readonly delay: number;
+
+  /** `delay` is a duration of up to 30 days, or the time at which the message is to come back. */
+  constructor(delay: Duration | Date, message?: string, options?: ErrorOptions) {
+    const ms = typeof delay === 'object' && delay ? Math.max(+delay - Date.now(), 0) : milliseconds(delay);
+    if (!(ms <= LONGEST_DELAY)) {
+      throw new ConfigError(
+        `RetryAfterError needs a Date, milliseconds or a string such as '30s', up to 30d, but got ${show(delay)}.`,
+      );
+    }
+    super(message ?? 'The handler asked for a later attempt.', options);
+    this.delay = Math.max(ms, 1);
+  }
+}
+
 /** Throw it from a `@Reply` handler to answer with this message and code. */
 export class ReplyError extends WarrenError {
   override readonly name: string = 'ReplyError';
@@ -117,6 +143,8 @@ export class ReplyError extends WarrenError {
 // A process can load both the ESM and the CommonJS build, so these are recognised by mark and not by `instanceof`.
 const PERMANENT = Symbol.for('nestjs-warren:permanent');
 const REPLY = Symbol.for('nestjs-warren:reply');
+const RETRY_AFTER = Symbol.for('nestjs-warren:retry-after');
+Object.defineProperty(RetryAfterError.prototype, RETRY_AFTER, { value: true });
 Object.defineProperty(PermanentError.prototype, PERMANENT, { value: true });
 Object.defineProperty(ReplyError.prototype, REPLY, { value: true });
 
@@ -128,6 +156,11 @@ export function isPermanent(error: unknown): boolean {
 /** Makes an error permanent while keeping its class, which exception filters select by. */
 export function markPermanent(error: object): void {
   Reflect.defineProperty(error, PERMANENT, { value: true });
+}
+
+/** Whether the error names the time of the next attempt. */
+export function isRetryAfter(error: unknown): error is RetryAfterError {
+  return typeof error === 'object' && error !== null && RETRY_AFTER in error;
 }
 
 /** Whether the error is meant for the caller of an RPC. */

@@ -1,18 +1,17 @@
 // A consumer publishes its handler's result itself, after the interceptors. So the function that @Publish puts in the
 // method's place must tell that call from any other, or the result would go out twice.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { HandlerDefinition } from '../core/blueprint/definitions.js';
-import { jobOf } from '../core/consuming/delivery.js';
-import type { Job } from '../core/consuming/job.js';
-import type { ResultRoute } from '../core/publishing/result-publisher.js';
+import type { HandlerDefinition } from '../config/definitions.js';
+import { type Attempt, attemptOf } from '../core/consumer/attempt.js';
+import type { ResultRoute } from '../features/results/result-publisher.js';
 
-const marks = new AsyncLocalStorage<Job | undefined>();
+const marks = new AsyncLocalStorage<Attempt | undefined>();
 
 /** Whether the consumer of `route` makes this call. It passes its delivery last, and marks a call that could lose that. */
 export function isConsumersCall(route: ResultRoute, args: readonly unknown[]): boolean {
-  const isOwn = (job: Job | undefined): boolean =>
-    job?.running === true && (job.handler!.owner as Partial<HandlerDefinition>).publish === route;
-  return isOwn(jobOf(args.at(-1))) || isOwn(marks.getStore());
+  const isOwn = (attempt: Attempt | undefined): boolean =>
+    attempt?.running === true && (attempt.handler.definition as Partial<HandlerDefinition>).publish === route;
+  return isOwn(attemptOf(args.at(-1))) || isOwn(marks.getStore());
 }
 
 /**
@@ -20,7 +19,7 @@ export function isConsumersCall(route: ResultRoute, args: readonly unknown[]): b
  * arguments. Tracking async context slows every promise on Node 20, so no other call is marked.
  */
 export function marked<T>(delivery: unknown, call: () => T): T {
-  return marks.run(jobOf(delivery), call);
+  return marks.run(attemptOf(delivery), call);
 }
 
 /** For the method's own body: whatever that calls, itself included, is an ordinary call. */

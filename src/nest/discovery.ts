@@ -1,11 +1,11 @@
 import { types } from 'node:util';
 import type { Type } from '@nestjs/common';
 import { MetadataScanner } from '@nestjs/core';
-import type { HandlerDefinition, PublishDefinition } from '../core/blueprint/definitions.js';
+import type { HandlerDefinition, PublishDefinition } from '../config/definitions.js';
 import { given } from '../core/util/rules.js';
 import { ConfigError } from '../core/errors.js';
 import type { Decoding } from '../core/message/decode.js';
-import { DEFAULT_CONNECTION } from '../core/options.js';
+import { DEFAULT_CONNECTION } from '../config/options.js';
 import type { Component } from './internals.js';
 import { type ConsumerMetadata, type Decorations, decorationsOf, type PublishMetadata } from './metadata.js';
 import { signatureOf } from './signature.js';
@@ -42,11 +42,13 @@ export function discover(components: readonly Component[]): Discovered {
     for (const method of scanner.getAllMethodNames(type.prototype)) {
       const decorations = decorationsOf(type.prototype, method);
       if (!decorations) continue;
-      const { binds, patterns, publish, reply } = decorations;
+      const { binds, patterns, publish, reply, onDeadLetter } = decorations;
       const name = `${type.name}.${method}`;
-      const consumer = consumerOf(name, decorations, ofClass);
+      const consumer = onDeadLetter
+        ? deadLetterHandlerOf(name, decorations, ofClass)
+        : consumerOf(name, decorations, ofClass);
       const connection = consumer?.options?.connection ?? publish?.connection ?? DEFAULT_CONNECTION;
-      usesClassQueue ||= consumer !== undefined && consumer.queue === ofClass?.queue;
+      usesClassQueue ||= consumer !== undefined && !onDeadLetter && consumer.queue === ofClass?.queue;
 
       if (publish)
         found.publishers.push({
@@ -71,7 +73,9 @@ export function discover(components: readonly Component[]): Discovered {
         binds,
         patterns,
         reply,
-        publish: publish?.route,
+        // The `@Publish` of a method with `@OnDeadLetter` works as it does in an ordinary call.
+        publish: onDeadLetter ? undefined : publish?.route,
+        takesDeadLetters: onDeadLetter !== undefined,
         declaredDecoding: declaredDecoding(type, method),
         connection: consumer.options?.connection ?? DEFAULT_CONNECTION,
         component,
@@ -102,6 +106,21 @@ function consumerOf(
       `${name}: ${needsQueue} needs a queue. Add @Consumer('queue-name') to the method or to its class.`,
     );
   return needsQueue && ofClass;
+}
+
+function deadLetterHandlerOf(
+  name: string,
+  { onDeadLetter, consumer, binds, patterns, reply }: Decorations,
+  ofClass: ConsumerMetadata | undefined,
+): ConsumerMetadata {
+  if (consumer || reply || binds.length + patterns.length > 0) {
+    throw new ConfigError(
+      `${name}: @OnDeadLetter cannot share a method with @Consumer, @Bind, @Pattern or @Reply. Use a second method.`,
+    );
+  }
+  const { queue, options } = onDeadLetter!;
+  const connection = ofClass?.queue === queue ? ofClass.options?.connection : undefined;
+  return connection ? { queue, options: { connection, ...given(options) } } : { queue, options };
 }
 
 function declaredDecoding(type: Type, method: string): Decoding | 'none' {

@@ -1,7 +1,7 @@
 // Relies on Nest beyond its documented interface, as internals.ts does.
 import { type ArgumentMetadata, type ArgumentsHost, type Type, ValidationPipe } from '@nestjs/common';
 import { type ApplicationConfig, type ContextId, ExternalContextCreator } from '@nestjs/core';
-import { toPromise } from '../core/consuming/runner.js';
+import { toPromise } from '../core/util/async.js';
 import {
   type Component,
   decoratedParameters,

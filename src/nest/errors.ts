@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { HttpException, HttpStatus } from '@nestjs/common';
 import { isPermanent, markPermanent } from '../core/errors.js';
-import type { PublicFailure } from '../core/rpc/responder.js';
+import type { PublicFailure } from '../features/rpc/reply-style.js';
 import { messageOf } from '../core/util/text.js';
 
 const PASSING: number[] = [HttpStatus.REQUEST_TIMEOUT, HttpStatus.TOO_MANY_REQUESTS];

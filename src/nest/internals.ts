@@ -2,6 +2,7 @@
 // for each major.
 import type { Type } from '@nestjs/common';
 import { type ContextId, ContextIdFactory, ModuleRef, type ModulesContainer } from '@nestjs/core';
+import { Injector } from '@nestjs/core/injector/injector.js';
 import { REQUEST_CONTEXT_ID } from '@nestjs/core/router/request/request-constants.js';
 
 type NestModule = NonNullable<ReturnType<ModulesContainer['get']>>;
@@ -66,6 +67,40 @@ export function listComponents(modules: ModulesContainer): Component[] {
   return components;
 }
 
+/** The first provider of the app, in any module, that passes `test`. */
+export function findProvider(
+  modules: ModulesContainer,
+  test: (token: unknown, wrapper: InstanceWrapper) => boolean,
+): InstanceWrapper | undefined {
+  return [...modules.values()].flatMap(({ providers }) => [...providers]).find((entry) => test(...entry))?.[1];
+}
+
+/**
+ * Constructs a class that no module lists, in the first module that can inject its dependencies: those that import the
+ * module which provides `ownToken`, and then that module. `ModuleRef.create` would not tell whether the class is scoped.
+ */
+export async function construct(type: Type, modules: ModulesContainer, ownToken: string): Promise<InstanceWrapper> {
+  const all = [...modules.values()];
+  const own = all.find(({ providers }) => providers.has(ownToken))!;
+  // Every module imports a global one, and the root module comes first.
+  const candidates = [...all.filter((module) => module.imports.has(own) && module.name !== 'InternalCoreModule'), own];
+  let failure: unknown;
+  for (const module of candidates) {
+    module.addProvider(type);
+    const wrapper = module.getProviderByKey(type);
+    const injector = new Injector();
+    try {
+      injector.loadPrototype(wrapper, module.providers);
+      await injector.loadProvider(wrapper, module);
+      return wrapper;
+    } catch (error) {
+      module.providers.delete(type);
+      failure ??= error;
+    }
+  }
+  throw failure;
+}
+
 /** Makes a parameter decorator. Its record stands with Nest's own, where the scanner finds and instantiates its pipes. */
 export function addParameter(kind: number, data: unknown, pipes: unknown[]): ParameterDecorator {
   return (target, key, index) => {
@@ -80,6 +115,11 @@ export function addParameter(kind: number, data: unknown, pipes: unknown[]): Par
 /** A method's decorated parameters, custom ones included, keyed by `kind:index`. */
 export function decoratedParameters(type: Type, method: string): Record<string, Parameter> {
   return (Reflect.getMetadata(PARAMETERS, type, method) as Record<string, Parameter> | undefined) ?? {};
+}
+
+/** Whether Nest makes the provider anew for each request or each use. */
+export function isScoped(wrapper: InstanceWrapper): boolean {
+  return !wrapper.isDependencyTreeStatic() || wrapper.isTransient;
 }
 
 /** Opens the scope of one message as Nest does that of an HTTP request, so a `ContextIdStrategy` applies to it. */

@@ -1,30 +1,22 @@
-import { AsyncResource } from 'node:async_hooks';
+import type { AppSettings } from '../config/options.js';
+import { attemptOf } from '../core/consumer/attempt.js';
+import type { Invoke } from '../core/consumer/steps/invoke.js';
+import type { Log } from '../core/log.js';
+import type { Delivery } from '../core/message/delivery.js';
+import { findHeader } from '../core/message/headers.js';
 import { given } from '../core/util/rules.js';
-import { type Delivery, jobOf } from '../core/consuming/delivery.js';
-import type { Invoke } from '../core/consuming/handler.js';
-import { toPromise } from '../core/consuming/runner.js';
-import type { Context } from '../core/context.js';
+import type { CallableDefinition } from '../runtime/handler-builder.js';
 import { ConfigError } from '../core/errors.js';
-import type { Table } from '../core/transport/wire.js';
-import { isThenable } from '../core/util/async.js';
+import { isThenable, toPromise } from '../core/util/async.js';
 import { marked } from './consumers-call.js';
 import type { DiscoveredHandler } from './discovery.js';
 import type { Enhancers, Pipeline, PipelineHooks } from './enhancers.js';
 import { markRefusal } from './errors.js';
-import { decoratedParameters, openScope, ParameterKind, resolveInScope } from './internals.js';
-import { decodeOrBytes } from './lenient-decode.js';
+import { decoratedParameters, isScoped, openScope, ParameterKind, resolveInScope } from './internals.js';
+import { decodeOrBytes } from '../core/message/decode.js';
+import type { MessageRequest } from './message-request.js';
 import { decorationsOf, standIn } from './metadata.js';
 import { signatureOf } from './signature.js';
-
-/** What `@Inject(REQUEST)` gives a request-scoped provider while a message is handled. */
-export interface MessageRequest {
-  /** The decoded payload, before any pipe; for a batch, the list. */
-  readonly payload: unknown;
-  /** The delivery; for a batch, the list. */
-  readonly delivery: Delivery | readonly Delivery[];
-  /** The publisher's headers, where code written for HTTP looks for them. Empty for a batch. */
-  readonly headers: Table;
-}
 
 type Method = (...args: unknown[]) => unknown;
 type Deliveries = Parameters<Invoke>[1];
@@ -36,28 +28,31 @@ export const pipelineHooks: PipelineHooks = {
     if (kind === ParameterKind.payload)
       return typeof data === 'string' ? (payload as Record<string, unknown> | null)?.[data] : payload;
     if (kind !== ParameterKind.header) return delivery;
-    const read = ({ headers }: Delivery): unknown =>
-      Object.hasOwn(headers, data as string)
-        ? headers[data as string]
-        : Object.entries(headers).find(([name]) => name.toLowerCase() === (data as string).toLowerCase())?.[1];
+    const read = ({ headers }: Delivery): unknown => findHeader(headers, data as string);
     return Array.isArray(delivery) ? delivery.map(read) : read(delivery as Delivery);
   },
-  isContext: (value) => jobOf(Array.isArray(value) ? value[0] : value) !== undefined,
+  isContext: (value) => attemptOf(Array.isArray(value) ? value[0] : value) !== undefined,
   rejected: markRefusal,
 };
 
 /** Builds the call of one handler: direct if no enhancer applies, else through Nest's pipeline, per message if scoped. */
-export function createInvoker(handler: DiscoveredHandler, enhancers: Enhancers, context: Context): Invoke {
+export function createInvoker(
+  handler: DiscoveredHandler,
+  enhancers: Enhancers,
+  settings: AppSettings,
+  log: Log,
+): CallableDefinition['invoke'] {
+  if (handler.takesDeadLetters) return deadLetterInvoker(handler);
   const { component, method: name } = handler;
   const { wrapper, type } = component;
   const { parameters, plain, payload: declared } = signatureOf(type, name);
   const perMessage = enhancers.perMessage(component);
-  const scoped = !wrapper.isDependencyTreeStatic() || wrapper.isTransient || perMessage.length > 0;
+  const scoped = isScoped(wrapper) || perMessage.length > 0;
   const instance = wrapper.instance as Methods;
   const call = callerOf(handler);
   const isBare = plain && perMessage.length === 0 && !enhancers.applyTo(component, name);
   if (isBare && !scoped) return (payload, delivery) => call(instance, [payload, delivery]);
-  check(handler, enhancers, context);
+  check(handler, enhancers, settings, log);
 
   // An interceptor can give up on a call. One that has started keeps its slot, and one that has not never starts.
   const open = new WeakMap<object, PromiseLike<unknown>[]>();
@@ -82,8 +77,7 @@ export function createInvoker(handler: DiscoveredHandler, enhancers: Enhancers, 
     }
   };
   const runScoped = async (payload: unknown, delivery: Deliveries): Promise<unknown> => {
-    const headers = Array.isArray(delivery) ? {} : (delivery as Delivery).headers;
-    const contextId = openScope(component, { payload, delivery, headers } satisfies MessageRequest);
+    const contextId = openScope(component, requestOf(payload, delivery));
     const own = await resolveInScope(component, perMessage, contextId);
     if (isBare) return call(own as Methods, [payload, delivery]);
     return run(enhancers.pipeline(component, own, name, tracked, contextId), payload, delivery);
@@ -91,14 +85,28 @@ export function createInvoker(handler: DiscoveredHandler, enhancers: Enhancers, 
 
   enhancers.describe(component, name, parameters);
   const invoke = scoped ? runScoped : run.bind(undefined, enhancers.pipeline(component, instance, name, tracked));
-  const peek = (one: Delivery): unknown => decodeOrBytes(one, context.settings.limits.inflated);
+  const peek = (one: Delivery): unknown => decodeOrBytes(one, settings.limits.inflated);
   return (payload, delivery) => {
     // The method takes no payload, so none was decoded; its enhancers may still want it.
     if (declared === 'absent')
       payload = Array.isArray(delivery) ? delivery.map(peek) : (payload ?? peek(delivery as Delivery));
-    // In a scope of its own, what a guard puts into an AsyncLocalStorage cannot reach the next message.
-    return new AsyncResource('WarrenMessage').runInAsyncScope(invoke, undefined, payload, delivery);
+    return invoke(payload, delivery);
   };
+}
+
+/** No enhancer applies, because the guard or pipe that refused the message would refuse its dead letter too. */
+function deadLetterInvoker({ component, method }: DiscoveredHandler): CallableDefinition['invoke'] {
+  const { wrapper } = component;
+  return async (payload, delivery, letter) => {
+    const instance = isScoped(wrapper)
+      ? await resolveInScope(component, [], openScope(component, requestOf(payload, delivery)))
+      : wrapper.instance;
+    return (instance as Methods)[method]!(payload, letter);
+  };
+}
+
+function requestOf(payload: unknown, delivery: Deliveries): MessageRequest {
+  return { payload, delivery, headers: Array.isArray(delivery) ? {} : (delivery as Delivery).headers };
 }
 
 /** Calls go through the instance, which instrumentation may have replaced or patched. The delivery comes last. */
@@ -111,7 +119,7 @@ function callerOf({ component, method: name }: DiscoveredHandler): (instance: Me
 }
 
 /** Nest passes over an enhancer that cannot do its work in silence. */
-function check(handler: DiscoveredHandler, enhancers: Enhancers, { settings, log }: Context): void {
+function check(handler: DiscoveredHandler, enhancers: Enhancers, settings: AppSettings, log: Log): void {
   const { name, component, method, options, binds } = handler;
   const [missing] = enhancers.missing(component, method);
   if (missing) {
@@ -136,7 +144,7 @@ function check(handler: DiscoveredHandler, enhancers: Enhancers, { settings, log
 
 /** A filter may settle the delivery or throw another error. Whatever it returns, the failure stands. */
 async function filter(pipeline: Pipeline, error: unknown, payload: unknown, delivery: unknown): Promise<undefined> {
-  const isSettled = (): boolean => [delivery].flat().every((one) => jobOf(one)!.verdict);
+  const isSettled = (): boolean => [delivery].flat().every((one) => attemptOf(one)!.outcome);
   const wasSettled = isSettled();
   await toPromise(await pipeline.filter(error, [payload, delivery]));
   if (!wasSettled && isSettled()) return undefined;

@@ -7,7 +7,7 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { WarrenHealth } from '../core/health.js';
+import { WarrenHealth } from '../runtime/health.js';
 import { setHookOrder } from './internals.js';
 import { Registry } from './registry.js';
 import { REGISTRY } from './tokens.js';
@@ -32,9 +32,9 @@ export class WarrenConnectionModule implements OnModuleInit, OnApplicationShutdo
     setHookOrder(modules, WarrenConnectionModule, 'first-in-last-out');
   }
 
-  onModuleInit(): Promise<void> {
-    this.registry.configure();
-    return this.registry.start('connect');
+  async onModuleInit(): Promise<void> {
+    await this.registry.configure();
+    await this.registry.start('connect');
   }
 
   onApplicationShutdown(): Promise<void> {

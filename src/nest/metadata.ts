@@ -1,10 +1,10 @@
 import 'reflect-metadata';
-import type { BindDefinition } from '../core/blueprint/definitions.js';
-import type { ConsumerOptions } from '../core/consuming/options.js';
+import type { BindDefinition } from '../config/definitions.js';
+import type { ConsumerOptions } from '../config/consumer-options.js';
 import { ConfigError } from '../core/errors.js';
 import type { Format } from '../core/message/format.js';
-import type { ResultRoute } from '../core/publishing/result-publisher.js';
-import type { MessagePattern } from '../core/rpc/nest-protocol.js';
+import type { ResultRoute } from '../features/results/result-publisher.js';
+import type { MessagePattern } from '../features/rpc/nest-protocol.js';
 import type { Queue, TemporaryQueue } from '../core/topology/values.js';
 
 /** What `@Consumer` records. */
@@ -24,6 +24,8 @@ export interface PublishMetadata {
 /** What Warren's decorators record about one method, or about a class. */
 export interface Decorations {
   consumer?: ConsumerMetadata;
+  /** Recorded by `@OnDeadLetter`, in the same form. */
+  onDeadLetter?: ConsumerMetadata;
   publish?: PublishMetadata;
   reply?: { readonly format?: Format };
   readonly binds: BindDefinition[];
@@ -59,13 +61,13 @@ export function decorate(
 }
 
 /** Records a decorator that may stand only once. */
-export function decorateOnce<K extends 'consumer' | 'publish' | 'reply'>(
+export function decorateOnce<K extends 'consumer' | 'onDeadLetter' | 'publish' | 'reply'>(
   decorator: Capitalize<K>,
   value: Decorations[K],
   ...[target, key, descriptor]: [object, (string | symbol)?, PropertyDescriptor?]
 ): void {
   const decorations = decorate(decorator, target, key, descriptor);
-  const field = decorator.toLowerCase() as K;
+  const field = (decorator[0]!.toLowerCase() + decorator.slice(1)) as K;
   if (decorations[field])
     throw new ConfigError(
       `${describeMember(target, key)}: @${decorator} may stand only once. Remove one, or use a second method.`,

@@ -1,21 +1,22 @@
-import { Inject, Injectable, Logger, Optional } from '@nestjs/common';
+import { Inject, Injectable, Optional } from '@nestjs/common';
 import { ExternalContextCreator, ModulesContainer } from '@nestjs/core';
-import { Isolation } from '../core/consuming/quarantine.js';
+import { SuspectQueue } from '../core/consumer/admission/suspect-queue.js';
 import { ConfigError } from '../core/errors.js';
-import { DEFAULT_CONNECTION, resolveSettings, type WarrenOptions } from '../core/options.js';
+import { DEFAULT_CONNECTION, resolveSettings, type WarrenOptions } from '../config/options.js';
 import type { Transport } from '../core/transport/transport.js';
-import { Warren } from '../core/warren.js';
-import { loadTelemetry } from '../telemetry/load.js';
-import { AmqplibTransport } from '../transports/amqplib/amqplib-transport.js';
-import type { MemoryBroker } from '../transports/memory/memory-broker.js';
-import { REGISTRY_PROPERTY } from './decorators/publish.js';
+import { Warren } from '../runtime/warren.js';
+import { loadTracer } from '../adapters/opentelemetry/load.js';
+import { AmqplibTransport } from '../adapters/amqplib/amqplib-transport.js';
+import type { MemoryBroker } from '../adapters/memory/memory-broker.js';
 import { discover, type DiscoveredPublisher } from './discovery.js';
 import { Enhancers } from './enhancers.js';
 import { disclose } from './errors.js';
 import { listComponents } from './internals.js';
 import { createInvoker, pipelineHooks } from './invoker.js';
 import type { PublishMetadata } from './metadata.js';
-import { HOST_OVERRIDES } from './tokens.js';
+import { nestLogSink } from './log-sink.js';
+import { resolveMiddleware } from './middleware.js';
+import { HOST_OVERRIDES, REGISTRY_PROPERTY, serviceToken } from './tokens.js';
 
 /** How a host, such as the command line or a test, changes an app's options without touching its code. */
 export type HostOverrides = (options: WarrenOptions) => WarrenOptions;
@@ -24,7 +25,7 @@ export type HostOverrides = (options: WarrenOptions) => WarrenOptions;
 @Injectable()
 export class Registry {
   readonly connections = new Map<string, Warren>();
-  private readonly isolation = new Isolation();
+  private readonly suspects = new SuspectQueue();
   private publishers: readonly DiscoveredPublisher[] = [];
   private closing: Promise<unknown> | undefined;
 
@@ -39,7 +40,7 @@ export class Registry {
     const settings = resolveSettings(this.override?.(options) ?? options);
     const transport =
       settings.endpoints[0]!.protocol === 'memory'
-        ? new (await import('../transports/memory/memory-broker.js')).MemoryBroker()
+        ? new (await import('../adapters/memory/memory-broker.js')).MemoryBroker()
         : new AmqplibTransport();
     const { name } = settings;
     if (this.connections.has(name)) {
@@ -50,11 +51,10 @@ export class Registry {
     const warren = new Warren(
       settings,
       transport,
-      new Logger(name === 'default' ? 'Warren' : `Warren:${name}`),
-      this.isolation,
+      nestLogSink(name === 'default' ? 'Warren' : `Warren:${name}`),
+      this.suspects,
     );
     this.connections.set(name, warren);
-    await loadTelemetry(warren.context);
     return warren;
   }
 
@@ -67,7 +67,7 @@ export class Registry {
   }
 
   /** Reads and checks the app's decorators. Touches no broker. */
-  configure(): void {
+  async configure(): Promise<void> {
     const { handlers, publishers } = discover(listComponents(this.modules));
     for (const { name, connection } of handlers) this.connection(name, connection);
     this.publishers = publishers;
@@ -83,23 +83,30 @@ export class Registry {
     }
 
     for (const [name, warren] of this.connections) {
-      const { settings, log } = warren.context;
+      const {
+        settings,
+        context: { log },
+      } = warren;
       const enhancers = new Enhancers(this.contextCreator, settings.globalEnhancers, pipelineHooks);
       const own = handlers
         .filter(({ connection }) => connection === name)
         .map((handler) => ({
           ...handler,
-          invoke: createInvoker(handler, enhancers, warren.context),
+          invoke: createInvoker(handler, enhancers, settings, log),
           results: publishers
             .filter(({ route }) => route === handler.publish)
             .map(({ metadata }) => this.publisherFor(metadata, handler.component.type.prototype).results)[0],
         }));
       warren.configure(
         { handlers: own, publishers: publishers.filter(({ connection }) => connection === name) },
-        disclose,
+        {
+          disclose,
+          middleware: await resolveMiddleware(settings.middleware, this.modules, serviceToken(Warren, name)),
+          tracer: await loadTracer(log),
+        },
       );
 
-      if (isInProcess(warren.transport)) warren.transport.provide(warren.blueprint.plan);
+      if (isInProcess(warren.transport)) warren.transport.provide(warren.config.plan);
 
       const leftOut = own.length > 0 ? enhancers.leftOut() : [];
       if (leftOut.length > 0)

@@ -3,6 +3,9 @@
 /** The `Registry` of all connections. */
 export const REGISTRY = 'nestjs-warren:registry';
 
+/** The property through which a method with `@Publish` finds its connection. */
+export const REGISTRY_PROPERTY = Symbol.for('nestjs-warren:registry');
+
 /** One module's options, inside that module. */
 export const OPTIONS = 'nestjs-warren:options';
 

@@ -7,15 +7,15 @@ import {
   type Provider,
   type Type,
 } from '@nestjs/common';
-import { Consumers } from '../core/consuming/consumers.js';
-import { DeadLetters } from '../core/dead-letters/dead-letters.js';
+import { Consumers } from '../runtime/consumers.js';
+import { DeadLetters } from '../features/dead-letters/dead-letters.js';
 import { ConfigError } from '../core/errors.js';
 import { WarrenEvents } from '../core/events.js';
-import { DEFAULT_CONNECTION, type WarrenOptions } from '../core/options.js';
-import { Publisher } from '../core/publishing/publisher.js';
-import { Queues } from '../core/queues.js';
-import { RpcClient } from '../core/rpc/rpc-client.js';
-import { Warren } from '../core/warren.js';
+import { DEFAULT_CONNECTION, type WarrenOptions } from '../config/options.js';
+import { Publisher } from '../core/publisher/publisher.js';
+import { Queues } from '../runtime/queues.js';
+import { RpcClient } from '../features/rpc/rpc-client.js';
+import { Warren } from '../runtime/warren.js';
 import type { WarrenService } from './decorators/inject-warren.js';
 import { WarrenConnectionModule, WarrenConsumingModule } from './lifecycle.js';
 import type { Registry } from './registry.js';
@@ -42,8 +42,8 @@ export interface WarrenAsyncOptions extends Pick<ModuleMetadata, 'imports'> {
 }
 
 const SERVICES = new Map<WarrenService, (warren: Warren) => unknown>([
-  [Publisher, (warren) => new Publisher(warren.sender)],
-  [RpcClient, (warren) => warren.rpc],
+  [Publisher, (warren) => new Publisher(warren.pipeline)],
+  [RpcClient, (warren) => new RpcClient(warren.requester)],
   [Consumers, (warren) => new Consumers(warren)],
   [Queues, (warren) => new Queues(warren)],
   [DeadLetters, (warren) => new DeadLetters(warren)],

@@ -1,11 +1,10 @@
-import { type DeadLetter, readDeadLetter } from '../core/dead-letters/dead-letter.js';
-import type { Decoding } from '../core/message/decode.js';
-import { Header, isPublisherHeader, pickHeaders } from '../core/message/headers.js';
+import { type DeadLetter, readDeadLetter } from '../features/dead-letters/dead-letter.js';
+import { correlationIdOf, Header, isPublisherHeader, pickHeaders } from '../core/message/headers.js';
 import { type Contract, type Exchange, isKind, type Queue } from '../core/topology/values.js';
 import { DIRECT_REPLY_TO, type MessageProperties, type Returned, type Table } from '../core/transport/wire.js';
-import type { Warren } from '../core/warren.js';
-import { decodeOrBytes } from '../nest/lenient-decode.js';
-import type { WaitingMessage } from '../transports/memory/memory-broker.js';
+import type { Warren } from '../runtime/warren.js';
+import { decodeOrBytes, type Decoding } from '../core/message/decode.js';
+import type { WaitingMessage } from '../adapters/memory/memory-broker.js';
 
 /** A message that the app published. */
 export interface PublishedMessage<Payload = unknown> {
@@ -50,7 +49,7 @@ export function addressedTo(destination: Destination, warren: Warren): (message:
 }
 
 function toQueue(nameInCode: string, warren: Warren): (message: Returned) => boolean {
-  const name = warren.context.settings.queues[nameInCode]?.name ?? nameInCode;
+  const name = warren.settings.queues[nameInCode]?.name ?? nameInCode;
   return ({ exchange, routingKey }) => exchange === '' && routingKey === name;
 }
 
@@ -66,9 +65,9 @@ export function isInternal({ exchange, routingKey, properties: { headers = {} } 
 /** A message as a test wants to see it. */
 export function present(message: Returned, warren: Warren, decoding?: Decoding): PublishedMessage {
   const { exchange, routingKey, properties, body } = message;
-  const { messageId, correlationId } = properties;
+  const [messageId, correlationId] = [properties.messageId, correlationIdOf(properties)];
   const headers = pickHeaders(properties.headers, isPublisherHeader);
-  const payload = decodeOrBytes(message, warren.context.settings.limits.inflated, decoding);
+  const payload = decodeOrBytes(message, warren.settings.limits.inflated, decoding);
   return { exchange, routingKey, payload, messageId, correlationId, headers, properties, body };
 }
 

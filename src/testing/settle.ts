@@ -1,8 +1,8 @@
-import type { ConsumerStatus } from '../core/consuming/status.js';
+import type { ConsumerStatus } from '../core/consumer/status.js';
 import { formatDuration } from '../core/util/duration.js';
-import type { Warren } from '../core/warren.js';
-import type { MemoryBroker } from '../transports/memory/memory-broker.js';
-import { realNow, setImmediate, setTimeout } from '../transports/memory/real-time.js';
+import type { Warren } from '../runtime/warren.js';
+import type { MemoryBroker } from '../adapters/memory/memory-broker.js';
+import { realNow, setImmediate, setTimeout } from '../adapters/memory/real-time.js';
 
 /** Acks, and handlers that have used up their time slice, wait for the next turn of the event loop. */
 const QUIET_TURNS = 3;
@@ -17,7 +17,7 @@ const LEAST_TURNS = 100;
  */
 export async function settle(warrens: readonly Warren[], timeout: number, awaitHandlers: boolean): Promise<void> {
   // This throws for an app that has not started, which would otherwise look idle.
-  for (const warren of warrens) void warren.blueprint;
+  for (const warren of warrens) void warren.config;
   const deadline = realNow() + timeout;
   let before = '';
   for (let turns = 0, unchanged = 0, quiet = 0; quiet < QUIET_TURNS; turns++) {
@@ -47,8 +47,8 @@ function workOf(warren: Warren, awaitHandlers: boolean): string[] {
     }
     return state === 'waiting' ? `'${queue}' is not being consumed yet. ${problem ?? ''}` : [];
   });
-  if (!warren.outbox.idle || !brokerOf(warren).isQuiet()) work.push('A publish awaits its confirm.');
-  if (!warren.keeper.idle) work.push('The topology is being declared again.');
+  if (!warren.sink.idle || !brokerOf(warren).isQuiet()) work.push('A publish awaits its confirm.');
+  if (!warren.topology.idle) work.push('The topology is being declared again.');
   return work;
 }
 

@@ -1,11 +1,11 @@
 import type { DynamicModule, INestApplicationContext } from '@nestjs/common';
 import { ConfigError } from '../core/errors.js';
-import { DEFAULT_CONNECTION, type WarrenOptions } from '../core/options.js';
+import { DEFAULT_CONNECTION, type WarrenOptions } from '../config/options.js';
 import { deadLetterQueueName } from '../core/topology/declarations.js';
 import { type Contract, type Exchange, isKind, type Queue } from '../core/topology/values.js';
 import { type Duration, milliseconds } from '../core/util/duration.js';
 import { show } from '../core/util/text.js';
-import type { Warren } from '../core/warren.js';
+import type { Warren } from '../runtime/warren.js';
 import { type HostOverrides, isInProcess, type Registry } from '../nest/registry.js';
 import { HOST_OVERRIDES, REGISTRY } from '../nest/tokens.js';
 import {
@@ -109,7 +109,7 @@ export class TestBroker {
   /** The dead letters of a work queue, which goes by its name in code. They stay where they are. */
   deadLetters(queue: Queue | string): DeadLetteredMessage[] {
     const { warren } = this;
-    const name = warren.blueprint.planner.findQueue(queue)?.declaration.name;
+    const name = warren.config.planner.findQueue(queue)?.declaration.name;
     if (name === undefined) {
       throw new ConfigError(
         `TestBroker.deadLetters: the app has no queue ${show(isKind(queue, 'queue') ? queue.name : queue)}. Give the work queue's name as it stands in @Consumer.`,

@@ -2,8 +2,8 @@ import { describe, test } from '@jest/globals';
 import { connect } from 'amqplib';
 import { parseEndpoints } from '../../src/core/connection/endpoint.js';
 import type { Transport } from '../../src/core/transport/transport.js';
-import { AmqplibTransport } from '../../src/transports/amqplib/amqplib-transport.js';
-import { MemoryBroker } from '../../src/transports/memory/memory-broker.js';
+import { AmqplibTransport } from '../../src/adapters/amqplib/amqplib-transport.js';
+import { MemoryBroker } from '../../src/adapters/memory/memory-broker.js';
 import { brokerUrl } from '../support/index.js';
 import { Client } from './client.js';
 

@@ -4,7 +4,7 @@ import { Injectable } from '@nestjs/common';
 import { Consumer, queue, Reply } from 'nestjs-warren';
 import { peer, startApp, unique, until } from '../support/index.js';
 
-// These fail if a new amqplib no longer lets src/transports/amqplib/internals.ts take over its output.
+// These fail if a new amqplib no longer lets src/adapters/amqplib/internals.ts take over its output.
 
 afterEach(() => void jest.restoreAllMocks());
 

@@ -124,7 +124,7 @@ describe.each(APPS)('from npm pack, in $title', ({ nest, loader, build }) => {
     expect(lines).toContainEqual(expect.stringContaining(`/nestjs-warren/dist/${build}/core.js`));
     expect(lines).toContainEqual(expect.stringContaining('/node_modules/amqplib/'));
     const unwanted =
-      /\/(commander|prom-client|schematics|@angular-devkit|@opentelemetry|dist\/\w+\/(cli|worker|testing))\/|\/dist\/\w+\/memory\.js/;
+      /\/(commander|prom-client|schematics|@angular-devkit|@opentelemetry|dist\/\w+\/(cli|host|testing))\/|\/dist\/\w+\/memory\.js/;
     expect(lines.filter((file) => unwanted.test(file))).toEqual([]);
   });
 

@@ -76,7 +76,7 @@ export async function startApp(
 export function trackTopology(app: INestApplicationContext): void {
   for (const warren of app.get<Registry>(REGISTRY).connections.values()) {
     try {
-      const { exchanges, queues } = warren.blueprint.planner.plan();
+      const { exchanges, queues } = warren.config.planner.plan();
       track(...[...exchanges, ...queues].map(({ name }) => name));
     } catch {
       // It failed before it had a plan, so it declared nothing.

@@ -1,4 +1,4 @@
-import type { Clock } from '../../src/core/transport/transport.js';
+import type { Clock } from '../../src/core/util/clock.js';
 
 /** A clock that moves only when told to, and calls back synchronously. */
 export class ManualClock implements Clock {

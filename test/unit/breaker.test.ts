@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from '@jest/globals';
 import fc from 'fast-check';
-import { Breaker } from '../../src/core/consuming/breaker.js';
+import { CircuitBreaker } from '../../src/core/consumer/admission/circuit-breaker.js';
 import { ManualClock } from '../support/manual-clock.js';
 
 const PAUSE = 100;
@@ -16,7 +16,7 @@ test('it opens after enough failures in a row, stays open for the whole pause, a
     fc.property(fc.integer({ min: 1, max: 5 }), fc.array(step, { maxLength: 200, size: 'max' }), (failures, steps) => {
       const clock = new ManualClock();
       let changes = 0;
-      const breaker = new Breaker({ failures, pause: PAUSE }, clock, () => changes++);
+      const breaker = new CircuitBreaker({ failures, pause: PAUSE }, clock, () => changes++);
       let sinceClosed: unknown[] = [];
       let openedAt = 0;
 

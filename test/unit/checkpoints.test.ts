@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { Checkpoints } from '../../src/core/publishing/checkpoints.js';
+import { Checkpoints } from '../../src/core/publisher/sink/checkpoints.js';
 import { ManualClock } from '../support/manual-clock.js';
 
 const INTERVAL = 10;

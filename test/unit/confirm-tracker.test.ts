@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { ConfirmTracker, type Outcome } from '../../src/core/publishing/confirm-tracker.js';
+import { ConfirmTracker, type Outcome } from '../../src/core/publisher/sink/confirm-tracker.js';
 
 const publish = fc.record({
   id: fc.constantFrom('a', 'b', '\ud800'),

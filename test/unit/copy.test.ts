@@ -1,8 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { originHeaders, parked, recordedOrigin, unparked } from '../../src/core/message/copy.js';
+import { originHeaders, storedProperties, recordedOrigin, restoredProperties } from '../../src/core/message/copy.js';
 import type { Table } from '../../src/core/transport/wire.js';
 
-const origin = { exchange: 'orders', routingKey: 'order.created', attempts: 2 };
+const origin = { exchange: 'orders', routingKey: 'order.created', attempts: 2, deferrals: 0 };
 const arriving = (headers: Table, exchange = '') => ({
   tag: 1,
   redelivered: false,
@@ -27,18 +27,18 @@ test.each([-1, 0.5, '3', 2 ** 60])('the attempt count %p counts as none', (attem
   expect(recordedOrigin(arriving({ 'x-warren-attempts': attempts }), 'billing')?.attempts).toBe(0);
 });
 
-test('a parked copy carries nothing that the broker acts on, and gives back its expiration and CC', () => {
+test('a storedProperties copy carries nothing that the broker acts on, and gives back its expiration and CC', () => {
   const headers = { own: 1, CC: ['a'], BCC: ['b'], 'x-death': [], 'x-delivery-count': 1 };
-  const copy = parked({ deliveryMode: 1, expiration: '5', userId: 'me', headers }, {});
+  const copy = storedProperties({ deliveryMode: 1, expiration: '5', userId: 'me', headers }, {});
   expect(copy).toEqual({
     deliveryMode: 2,
     headers: { own: 1, 'x-warren-expiration': '5', 'x-warren-user-id': 'me', 'x-warren-cc': ['a'] },
   });
-  expect(unparked(copy)).toMatchObject({ expiration: '5', headers: { CC: ['a'] } });
-  expect(unparked(copy).userId).toBeUndefined();
+  expect(restoredProperties(copy)).toMatchObject({ expiration: '5', headers: { CC: ['a'] } });
+  expect(restoredProperties(copy).userId).toBeUndefined();
 });
 
 test('an expiration or CC that the broker would refuse is not given back', () => {
   const headers = { 'x-warren-expiration': 'never', 'x-warren-cc': 1 };
-  expect(unparked({ headers })).toEqual({ headers });
+  expect(restoredProperties({ headers })).toEqual({ headers });
 });

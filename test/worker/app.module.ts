@@ -34,7 +34,7 @@ class Jobs {
   async handle(job: string) {
     print(`begin ${job}`);
     if (job === 'bad') throw new PermanentError('bad job');
-    if (job === 'hoard') hoard.push(Buffer.alloc(300 * 1024 * 1024, 1));
+    if (job === 'hoard') hoard.push(Buffer.alloc(400 * 1024 * 1024, 1));
     while (job === 'spin' && isOn('hold'));
     await sleep(5);
     await whileOn('hold');

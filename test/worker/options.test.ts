@@ -1,7 +1,7 @@
 import { afterEach, expect, jest, test } from '@jest/globals';
 import { runWorker } from 'nestjs-warren/worker';
-import { Board } from '../../src/worker/board.js';
-import { bytes } from '../../src/worker/options.js';
+import { WorkerStatusRegistry } from '../../src/host/worker-status-registry.js';
+import { bytes } from '../../src/host/options.js';
 
 afterEach(() => void jest.restoreAllMocks());
 
@@ -23,7 +23,7 @@ test.each(['512MB', '512m', ' 512 Mi ', '512MiB', '0.5gb', '524288k', 536_870_91
 });
 
 test('a worker that has been silent for a minute is neither live nor ready', () => {
-  const board = new Board(1);
+  const board = new WorkerStatusRegistry(1);
   board.post(7, { phase: 'running', health: { ready: true, reasons: [], connections: [] }, memory: 1, stopLimit: 1 });
   expect([board.notLive(), board.notReady()]).toEqual([[], []]);
 

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { type INestApplicationContext, Injectable } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type * as Warren from '../../../dist/esm/index.js';
@@ -17,6 +18,13 @@ import {
 
 const warren: typeof Warren = await import(process.env.WARREN_BUILD ?? '../../../dist/esm/index.js');
 const orders = warren.direct(EXCHANGE);
+
+const tenants = new AsyncLocalStorage<unknown>();
+const tenantMiddleware: Warren.WarrenMiddleware = {
+  consume: ({ headers }, next) => tenants.run(headers['tenant'] ?? 'acme', next),
+  publish: ({ headers }) => void (headers['tenant'] ??= tenants.getStore()),
+};
+const CONTEXT = { propagate: ['tenant'], middleware: [tenantMiddleware] };
 
 /** Every option is the default, unless the scenario is about it. */
 export async function createApp(trial: Trial, work: Work): Promise<INestApplicationContext> {
@@ -47,7 +55,7 @@ export async function createApp(trial: Trial, work: Work): Promise<INestApplicat
     },
   );
   Injectable(scopeOf(trial))(Handlers);
-  const imports = [warren.WarrenModule.forRoot({ url: trial.url })];
+  const imports = [warren.WarrenModule.forRoot({ url: trial.url, ...(trial.context && CONTEXT) })];
   return NestFactory.createApplicationContext(moduleOf({ imports, providers: [Handlers] }), QUIET);
 }
 

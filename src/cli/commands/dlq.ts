@@ -1,8 +1,8 @@
 import { createInterface } from 'node:readline';
 import { given } from '../../core/util/rules.js';
-import type { DeadLetter } from '../../core/dead-letters/dead-letter.js';
-import { type DeadLetterOptions, DeadLetters } from '../../core/dead-letters/dead-letters.js';
-import type { DeadLetterFilter } from '../../core/dead-letters/filter.js';
+import type { DeadLetter } from '../../features/dead-letters/dead-letter.js';
+import { type DeadLetterOptions, DeadLetters } from '../../features/dead-letters/dead-letters.js';
+import type { DeadLetterFilter } from '../../features/dead-letters/filter.js';
 import { ConfigError } from '../../core/errors.js';
 import { clip, messageOf, printable } from '../../core/util/text.js';
 import { type BrokerFlags, withBroker } from '../broker.js';

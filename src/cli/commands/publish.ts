@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { ConfigError, UnroutableError } from '../../core/errors.js';
-import { describeAddress } from '../../core/publishing/failures.js';
+import { describeAddress } from '../../core/publisher/failures.js';
 import type { Table } from '../../core/transport/wire.js';
 import { messageOf } from '../../core/util/text.js';
 import { type BrokerFlags, withBroker } from '../broker.js';
@@ -23,11 +23,11 @@ export async function publishCommand(to: string, key: string, text: string | und
   const options = { contentType, headers, messageId, correlationId };
   const exchange = to.trim() === 'amq.default' ? '' : to.trim();
 
-  await withBroker(flags, async ({ sender }, queueName, broker) => {
+  await withBroker(flags, async ({ pipeline }, queueName, broker) => {
     const routingKey = exchange === '' ? queueName(key) : key;
     const address = describeAddress({ exchange, routingKey });
     const destination = exchange === '' ? { queue: routingKey } : { exchange, routingKey };
-    await sender.send({ ...destination, payload, options }).catch((cause: unknown) => {
+    await pipeline.send({ ...destination, payload, options }).catch((cause: unknown) => {
       if (!(cause instanceof UnroutableError)) throw cause;
       // The error's own advice is for code.
       const why = cause.cause

@@ -1,9 +1,9 @@
-import { queueFailure } from '../../core/queues.js';
+import { queueFailure } from '../../core/topology/problems.js';
 import type { PlannedQueue } from '../../core/topology/declarations.js';
 import { hasReplyCode, ReplyCode } from '../../core/transport/broker-error.js';
 import type { QueueStats } from '../../core/transport/wire.js';
 import { sleep } from '../../core/util/async.js';
-import type { Warren } from '../../core/warren.js';
+import type { Warren } from '../../runtime/warren.js';
 import { connect } from '../broker.js';
 import { endedByUser, interruption } from '../exit.js';
 import { json, prettyJson, print, table } from '../output.js';
@@ -53,7 +53,7 @@ async function watch(look: () => Promise<Row[]>, flags: Flags): Promise<void> {
   endedByUser();
 }
 
-async function rowsOf({ settings, blueprint: { plan } }: AppConnection, broker: Warren): Promise<Row[]> {
+async function rowsOf({ settings, config: { plan } }: AppConnection, broker: Warren): Promise<Row[]> {
   const rows: Row[] = [];
   for (const { name } of plan.queues.filter(({ role }) => role === 'work')) {
     const sum = async (wanted: PlannedQueue['role']): Promise<number | null> => {

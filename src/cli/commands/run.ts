@@ -1,6 +1,6 @@
 import { ConfigError } from '../../core/errors.js';
-import { host } from '../../worker/host.js';
-import type { WorkerOptions } from '../../worker/options.js';
+import { host } from '../../host/host.js';
+import type { WorkerOptions } from '../../host/options.js';
 import { loadRootModule } from '../load-module.js';
 
 /** `warren run`. Only workers load the module, so a restart picks up a new build and the supervisor stays small. */

@@ -2,7 +2,7 @@ import { ConfigError, ConnectionError, TopologyError } from '../../core/errors.j
 import { isPublisherHeader, pickHeaders } from '../../core/message/headers.js';
 import { toWireHeaders } from '../../core/message/wire-headers.js';
 import { checkedName, temporaryQueueDeclaration } from '../../core/topology/declarations.js';
-import { isObjection } from '../../core/transport/broker-error.js';
+import { isChannelError } from '../../core/transport/broker-error.js';
 import type { Channel } from '../../core/transport/transport.js';
 import type { Incoming, Table } from '../../core/transport/wire.js';
 import { Condition } from '../../core/util/async.js';
@@ -53,7 +53,7 @@ export function tailCommand(given: string, keys: readonly string[], flags: Flags
     });
 
     await subscribe(channel, `warren.tail.${session.id}`, exchange, keys, flags.header).catch((cause: unknown) => {
-      if (!isObjection(cause)) throw cause;
+      if (!isChannelError(cause)) throw cause;
       throw new TopologyError(
         `Cannot watch '${exchange}' (${cause.message}). Check its name and the account's permissions.`,
         { cause },

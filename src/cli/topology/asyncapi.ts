@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { HandlerBlueprint } from '../../core/blueprint/blueprint.js';
+import type { ResolvedHandler } from '../../config/resolved-config.js';
 import type { Decoding } from '../../core/message/decode.js';
 import { CONTENT_TYPES } from '../../core/message/encode.js';
 import type { TopologyPlan } from '../../core/topology/planner.js';
@@ -26,8 +26,8 @@ const NOT_JSON: Record<string, string> = { text: CONTENT_TYPES.text, bytes: CONT
 const REPLY = { address: { location: '$message.header#/replyTo' } };
 
 /** An AsyncAPI 3 document with a channel for each exchange and key, or queue. It names no server. */
-export function toAsyncApi({ settings, blueprint }: AppConnection): object {
-  const { plan, queues, publishers, planner } = blueprint;
+export function toAsyncApi({ settings, config }: AppConnection): object {
+  const { plan, queues, publishers, planner } = config;
   const uses: Use[] = [
     ...queues.flatMap(({ spec, handlers }) => handlers.flatMap((one) => receiving(spec.queue.declaration.name, one))),
     ...publishers.map((publisher): Use => {
@@ -68,7 +68,7 @@ export function toAsyncApi({ settings, blueprint }: AppConnection): object {
   };
 }
 
-function receiving(queue: string, { definition, options, binds }: HandlerBlueprint): Use[] {
+function receiving(queue: string, { definition, options, binds }: ResolvedHandler): Use[] {
   const use = {
     method: definition.name,
     action: 'receive',

@@ -28,7 +28,7 @@ export async function check(app: readonly AppConnection[], asJson = false): Prom
   if (fatal > 0) throw new TopologyError(`${counted(fatal, 'problem')} would stop the app from starting.`);
 }
 
-async function compare({ settings, blueprint: { plan } }: AppConnection): Promise<Finding[]> {
+async function compare({ settings, config: { plan } }: AppConnection): Promise<Finding[]> {
   const broker = await connect(settings);
   try {
     const session = await broker.connector.connected();

@@ -1,7 +1,7 @@
 import type { AppConnection } from '../read-app.js';
 
 /** The plan as `rabbitmqctl import_definitions` reads it. Temporary queues, and what must exist already, are left out. */
-export function toDefinitions({ settings, blueprint: { plan } }: AppConnection): object {
+export function toDefinitions({ settings, config: { plan } }: AppConnection): object {
   const vhost = settings.endpoints[0]!.vhost;
   const temporary = new Set(plan.queues.filter(({ role }) => role === 'temporary').map(({ name }) => name));
   return {

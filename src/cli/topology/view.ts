@@ -1,6 +1,6 @@
-import type { PublishDefinition } from '../../core/blueprint/definitions.js';
-import { DUE_QUEUE } from '../../core/publishing/delay-chain.js';
-import { retryPolicy } from '../../core/retry/policy.js';
+import type { PublishDefinition } from '../../config/definitions.js';
+import { DUE_QUEUE } from '../../features/delay/delay-chain.js';
+import { retryPolicy } from '../../core/consumer/retry-policy.js';
 import type { PlannedQueue } from '../../core/topology/declarations.js';
 import type { Planner, TopologyPlan } from '../../core/topology/planner.js';
 import type { BindingDeclaration } from '../../core/transport/wire.js';
@@ -32,8 +32,8 @@ interface PublisherView {
   readonly routingKey: string | null;
 }
 
-export function viewOf({ settings, blueprint }: AppConnection): TopologyView {
-  const { plan, queues, publishers, planner } = blueprint;
+export function viewOf({ settings, config }: AppConnection): TopologyView {
+  const { plan, queues, publishers, planner } = config;
   return {
     name: settings.name,
     ...plan,

@@ -1,6 +1,6 @@
 import type { Context } from '../context.js';
 import { ConfigError, ConnectionError, WarrenError } from '../errors.js';
-import { credentialsRule } from '../options.js';
+import { credentialsRule } from '../settings.js';
 import type { Endpoint, Transport } from '../transport/transport.js';
 import { backoff, Condition, ignore, sleep, systemClock, within } from '../util/async.js';
 import { formatDuration } from '../util/duration.js';

@@ -58,7 +58,7 @@ export class Session {
     return this.ending.signal;
   }
 
-  /** Runs `work` on a channel of its own, so that an objection from the broker disturbs nothing else. */
+  /** Runs `work` on a channel of its own, so that a channel error disturbs nothing else. */
   async withChannel<T>(work: (channel: Channel) => Promise<T>): Promise<T> {
     const channel = await this.control.openChannel({});
     try {

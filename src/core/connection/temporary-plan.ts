@@ -22,19 +22,19 @@ export function temporaryPart(plan: TopologyPlan, sessionId: string): TopologyPl
     const name = nameOnConnection(queue, sessionId);
     return { name, type: 'fanout', durable: false, autoDelete: true, internal: true, arguments: {}, declare: true };
   });
-  const outlets = queues.map((queue): BindingDeclaration => {
+  const queueBindings = queues.map((queue): BindingDeclaration => {
     const source = nameOnConnection(queue, sessionId);
     return { source, destination: queue.name, destinationType: 'queue', routingKey: '', arguments: {} };
   });
-  return { exchanges, queues, bindings: [...outlets, ...inlets(plan, sessionId)], unbind: [] };
+  return { exchanges, queues, bindings: [...queueBindings, ...sourceBindings(plan, sessionId)], unbind: [] };
 }
 
 /** Cuts off whatever is left of the temporary queues of sessions that have ended. */
-export function retirement(plan: TopologyPlan, sessionIds: readonly string[]): TopologyPlan {
-  return { exchanges: [], queues: [], bindings: [], unbind: sessionIds.flatMap((id) => inlets(plan, id)) };
+export function unbindEnded(plan: TopologyPlan, sessionIds: readonly string[]): TopologyPlan {
+  return { exchanges: [], queues: [], bindings: [], unbind: sessionIds.flatMap((id) => sourceBindings(plan, id)) };
 }
 
-function inlets(plan: TopologyPlan, sessionId: string): BindingDeclaration[] {
+function sourceBindings(plan: TopologyPlan, sessionId: string): BindingDeclaration[] {
   return plan.bindings.flatMap((binding) => {
     const queue = temporaryDestination(plan, binding);
     return queue ? { ...binding, destination: nameOnConnection(queue, sessionId), destinationType: 'exchange' } : [];

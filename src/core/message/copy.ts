@@ -1,5 +1,5 @@
 import type { Incoming, MessageProperties, Outgoing, Table } from '../transport/wire.js';
-import { describeError } from '../util/text.js';
+import { clip, describeError } from '../util/text.js';
 import { Header, isBrokerHeader, pickHeaders } from './headers.js';
 
 /** Where a message was first published, and how often it has failed on this queue. */
@@ -7,6 +7,8 @@ export interface Origin {
   readonly exchange: string;
   readonly routingKey: string;
   readonly attempts: number;
+  /** Waits that did not use up an attempt. */
+  readonly deferrals: number;
 }
 
 /**
@@ -18,9 +20,18 @@ export function recordedOrigin(
   queue: string,
 ): Origin | undefined {
   if (via !== '' || headers?.[Header.queue] !== queue) return undefined;
-  const { [Header.exchange]: exchange, [Header.routingKey]: routingKey, [Header.attempts]: attempts } = headers;
+  const { [Header.exchange]: exchange, [Header.routingKey]: routingKey } = headers;
   if (!isName(exchange) || !isName(routingKey)) return undefined;
-  return { exchange, routingKey, attempts: Number.isSafeInteger(attempts) ? Math.max(attempts as number, 0) : 0 };
+  return {
+    exchange,
+    routingKey,
+    attempts: count(headers[Header.attempts]),
+    deferrals: count(headers[Header.deferrals]),
+  };
+}
+
+function count(value: unknown): number {
+  return Number.isSafeInteger(value) ? Math.max(value as number, 0) : 0;
 }
 
 /** Every copy repeats the origin, so an overlong one would make them all unsendable. A binary key grows as text. */
@@ -29,12 +40,13 @@ function isName(value: unknown): value is string {
 }
 
 /** The headers that `recordedOrigin` reads. */
-export function originHeaders(queue: string, { exchange, routingKey, attempts }: Origin): Table {
+export function originHeaders(queue: string, { exchange, routingKey, attempts, deferrals }: Origin): Table {
   return {
     [Header.queue]: queue,
     [Header.exchange]: exchange,
     [Header.routingKey]: routingKey,
     [Header.attempts]: attempts,
+    ...(deferrals > 0 && { [Header.deferrals]: deferrals }),
   };
 }
 
@@ -54,7 +66,7 @@ export function failureHeaders(error: unknown, now: number): Table {
  * Warren's headers: `expiration` would cut the wait short, `userId` must be the sender's, and `CC` routes more copies.
  * The broker's own headers are dropped, because a republished `x-death` can make it see a cycle.
  */
-export function parked(properties: MessageProperties, extraHeaders: Table): MessageProperties {
+export function storedProperties(properties: MessageProperties, extraHeaders: Table): MessageProperties {
   const { expiration, userId, headers: all, ...kept } = properties;
   const headers = pickHeaders(all, (name) => !isBrokerHeader(name) && name !== 'CC' && name !== 'BCC');
   if (expiration !== undefined) headers[Header.expiration] = expiration;
@@ -63,8 +75,8 @@ export function parked(properties: MessageProperties, extraHeaders: Table): Mess
   return { ...kept, deliveryMode: 2, headers: Object.assign(headers, extraHeaders) };
 }
 
-/** Gives back what `parked` moved, except `userId`: a header cannot vouch for it as the broker did. */
-export function unparked(properties: MessageProperties): MessageProperties {
+/** Restores what `storedProperties` moved, except `userId`: a header cannot vouch for it as the broker did. */
+export function restoredProperties(properties: MessageProperties): MessageProperties {
   const { [Header.expiration]: expiration, [Header.cc]: cc } = properties.headers ?? {};
   return {
     ...properties,
@@ -84,8 +96,24 @@ export function copyTo(
     exchange: '',
     routingKey: queue,
     mandatory: true,
-    properties: parked(properties, extraHeaders),
+    properties: storedProperties(properties, extraHeaders),
     body,
     original,
+  };
+}
+
+/** The body with only the properties that are needed to read and recognise it. */
+export function stripped({ properties, body }: Incoming): Pick<Incoming, 'properties' | 'body'> {
+  const short = (text: string | undefined): string | undefined => text && clip(text, 85);
+  const { contentType, contentEncoding, messageId, correlationId } = properties;
+  return {
+    body,
+    properties: {
+      contentType: short(contentType),
+      contentEncoding: short(contentEncoding),
+      messageId: short(messageId),
+      correlationId: short(correlationId),
+      headers: { [Header.stripped]: true },
+    },
   };
 }

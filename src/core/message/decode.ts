@@ -1,7 +1,7 @@
 import { TextDecoder } from 'node:util';
 import { unzipSync } from 'node:zlib';
 import { InvalidPayloadError } from '../errors.js';
-import type { MessageProperties } from '../transport/wire.js';
+import type { MessageProperties, Returned } from '../transport/wire.js';
 import { messageOf, show } from '../util/text.js';
 import type { Format } from './format.js';
 
@@ -125,4 +125,17 @@ function parseJson(text: string): unknown {
 /** A JSON string stands for its content; any other JSON is passed on as the text that it is. */
 function unquote(text: string): string {
   return text.trimStart().startsWith('"') ? (parseJson(text) as string) : text;
+}
+
+/** The payload for code that must not fail the message: a body that cannot be decoded stays as it is. */
+export function decodeOrBytes(
+  { body, properties }: Pick<Returned, 'body' | 'properties'>,
+  inflatedLimit: number,
+  decoding: Decoding = 'by-content-type',
+): unknown {
+  try {
+    return decode(body, properties, decoding, inflatedLimit);
+  } catch {
+    return body;
+  }
 }

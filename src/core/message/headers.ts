@@ -1,4 +1,4 @@
-import type { Table } from '../transport/wire.js';
+import type { MessageProperties, Table } from '../transport/wire.js';
 
 /** Warren's own headers. Messages at rest carry them, so a name or its meaning never changes. */
 export const Header = {
@@ -9,6 +9,8 @@ export const Header = {
   routingKey: 'x-warren-routing-key',
   /** Failed attempts so far. */
   attempts: 'x-warren-attempts',
+  /** Waits so far that did not use up an attempt. Left out while there are none. */
+  deferrals: 'x-warren-deferrals',
   /** On a retry or dead letter, the last error's message. On a reply, the failure's code. */
   error: 'x-warren-error',
   errorName: 'x-warren-error-name',
@@ -23,6 +25,10 @@ export const Header = {
   stripped: 'x-warren-stripped',
   /** On a request: when its caller stops waiting, in milliseconds since 1970. */
   deadline: 'x-warren-deadline',
+  /** On a request, whose `correlationId` property is taken to match the reply: the correlation id of its workflow. */
+  correlationId: 'x-warren-correlation-id',
+  /** On a message for an `@OnDeadLetter` method: the dead letter's record of its failure, as JSON. */
+  letter: 'x-warren-letter',
   /** On a delayed message: where and how it is published when due. */
   delayExchange: 'x-warren-delay-exchange',
   delayRoutingKey: 'x-warren-delay-routing-key',
@@ -45,4 +51,23 @@ export function isPublisherHeader(name: string): boolean {
 /** A copy of the headers whose names pass `keep`. */
 export function pickHeaders(headers: Table | undefined, keep: (name: string) => boolean): Table {
   return headers ? Object.fromEntries(Object.entries(headers).filter(([name]) => keep(name))) : {};
+}
+
+/** The correlation id of the workflow that a message belongs to. */
+export function correlationIdOf({ correlationId, replyTo, headers }: MessageProperties): string | undefined {
+  const carried = replyTo === undefined ? undefined : headers?.[Header.correlationId];
+  return typeof carried === 'string' ? carried : correlationId;
+}
+
+/** The name under which the headers hold `name`, in any letter case. */
+export function findHeaderName(headers: Table, name: string): string | undefined {
+  if (Object.hasOwn(headers, name)) return name;
+  const wanted = name.toLowerCase();
+  return Object.keys(headers).find((other) => other.toLowerCase() === wanted);
+}
+
+/** The value of a header, whatever the letter case of its name. */
+export function findHeader(headers: Table, name: string): unknown {
+  const found = findHeaderName(headers, name);
+  return found === undefined ? undefined : headers[found];
 }

@@ -1,4 +1,4 @@
-import { isObjection } from '../transport/broker-error.js';
+import { isChannelError } from '../transport/broker-error.js';
 import type { Channel, Connection } from '../transport/transport.js';
 import type { PlannedExchange, PlannedQueue } from './declarations.js';
 import type { TopologyPlan } from './planner.js';
@@ -95,7 +95,7 @@ async function run(connection: Connection, spare: Channel[], steps: readonly Ste
       try {
         await step(channel);
       } catch (error) {
-        if (!isObjection(error) && !(error instanceof TypeError)) throw error;
+        if (!isChannelError(error) && !(error instanceof TypeError)) throw error;
         problems[index] = explain(subject, error);
         channel = undefined;
       }
@@ -109,7 +109,7 @@ async function run(connection: Connection, spare: Channel[], steps: readonly Ste
     ({ status }) => status === 'rejected',
   );
   const found = problems.filter((problem) => problem !== undefined);
-  // An objection can close the whole connection, and then says more than the failures that follow it.
+  // A refusal can close the whole connection, and then says more than the failures that follow it.
   if (failure && found.length === 0) throw (failure as PromiseRejectedResult).reason;
   return found;
 }

@@ -34,6 +34,9 @@ export interface TopologyPlan {
   readonly unbind: readonly BindingDeclaration[];
 }
 
+/** A plan with nothing in it. */
+export const EMPTY_PLAN: TopologyPlan = { exchanges: [], queues: [], bindings: [], unbind: [] };
+
 /** A queue that handlers consume or publishers send to. */
 export interface WorkQueue {
   /** Its name in code. `declaration.name` is its name on the broker. */

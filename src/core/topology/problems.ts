@@ -1,6 +1,7 @@
-import { TopologyError } from '../errors.js';
-import { type BrokerError, ReplyCode } from '../transport/broker-error.js';
+import { ConnectionError, TopologyError, WarrenError } from '../errors.js';
+import { type BrokerError, isChannelError, ReplyCode } from '../transport/broker-error.js';
 import type { BindingDeclaration } from '../transport/wire.js';
+import { messageOf } from '../util/text.js';
 import type { PlannedExchange, PlannedQueue } from './declarations.js';
 
 /** One part of a plan that the broker does not have as planned. */
@@ -18,7 +19,7 @@ const INEQUIVALENT = /inequivalent arg '([^']+)'.*?: received (.*) but current i
 /** How the broker writes a whole number. Its width on the wire is never the difference, and reads like a unit. */
 const TYPED_NUMBER = /the value ('-?\d+') of type '(?:byte|short|signedint|long)'/g;
 
-/** Turns the broker's objection to a part of the plan into an error that names the fix. */
+/** Turns the broker's channel error for a part of the plan into an error that names the fix. */
 export function explain(planned: Subject, cause: BrokerError | TypeError): TopologyProblem {
   const subject = 'source' in planned ? 'binding' : 'role' in planned ? 'queue' : 'exchange';
   const name = 'source' in planned ? `${planned.source} → ${planned.destination}` : planned.name;
@@ -57,4 +58,15 @@ function adoption(planned: PlannedExchange | PlannedQueue): string {
   return planned.role === 'work'
     ? `To use it as it is, write queue('${planned.name}', { declare: false }); if other programs declare it too, { shared: true, type }.`
     : `Warren needs this name for '${planned.owner}'. Empty and delete that queue, or rename '${planned.owner}' with the queues option.`;
+}
+
+/** The typed error for a call on the queue `name` that failed. */
+export function queueFailure(name: string, cause: unknown): WarrenError {
+  if (cause instanceof WarrenError) return cause;
+  if (!isChannelError(cause))
+    return new ConnectionError(`The connection failed while '${name}' was in use: ${messageOf(cause)}`, { cause });
+  return new TopologyError(
+    `The queue '${name}' is not available (${cause.message}). Check its name and the account's permissions.`,
+    { cause },
+  );
 }

@@ -9,6 +9,8 @@ export interface Routable {
   /** The same for the targets of one method, which has one for each contract. */
   readonly owner: object;
   readonly bindings: readonly BindingDeclaration[];
+  /** It also takes what no binding matches, as a target without bindings does. */
+  readonly catchAll?: boolean;
 }
 
 /** One binding that a message must pass. */
@@ -31,19 +33,21 @@ const CACHED_KEYS = 4096;
 /** Chooses among the handlers of one queue, as the broker would if each had a queue of its own. */
 export class Routes<T extends Routable> {
   private readonly byExchange = new Map<string, { paths: Path<T>[]; cache?: Map<string, T | undefined> }>();
-  private readonly catchAll: T | undefined;
-  private readonly direct: T | undefined;
+  /** The targets of the method that takes whatever no binding matches. */
+  private readonly catchAll: readonly T[];
+  /** The targets that take what was sent straight to the queue. */
+  private readonly direct: readonly T[];
 
   /** Throws a `ConfigError` if some message could match two of the targets. */
   constructor(queue: string, targets: readonly T[], plan: TopologyPlan) {
-    const unbound = targets.filter(({ bindings }) => bindings.length === 0);
-    if (unbound.length > 1) {
+    this.catchAll = targets.filter(({ bindings, catchAll }) => catchAll || bindings.length === 0);
+    const rival = this.catchAll.find(({ owner }) => owner !== this.catchAll[0]!.owner);
+    if (rival) {
       throw new ConfigError(
-        `${unbound[0]!.name} and ${unbound[1]!.name} both take every message of queue '${queue}'. Add @Bind to one of them, or give each a queue of its own.`,
+        `${this.catchAll[0]!.name} and ${rival.name} both take every message of queue '${queue}' that no binding matches. Add @Bind to one of them, without catchAll, or give each a queue of its own.`,
       );
     }
-    this.catchAll = unbound[0];
-    this.direct = targets.every(({ owner }) => owner === targets[0]!.owner) ? targets[0] : this.catchAll;
+    this.direct = targets.every(({ owner }) => owner === targets[0]!.owner) ? targets.slice(0, 1) : this.catchAll;
 
     for (const target of targets) {
       for (const binding of target.bindings)
@@ -58,9 +62,9 @@ export class Routes<T extends Routable> {
 
   /** The target for a message, by where it was first published. */
   find(exchange: string, routingKey: string, headers: Table | undefined): T | undefined {
-    if (exchange === '') return this.direct;
+    if (exchange === '') return this.direct[0];
     const entry = this.byExchange.get(exchange);
-    if (!entry) return this.catchAll;
+    if (!entry) return this.unmatched(routingKey);
     const { paths, cache } = entry;
 
     let target = cache?.get(routingKey);
@@ -71,7 +75,16 @@ export class Routes<T extends Routable> {
     }
     const cc = target ? undefined : headers?.['CC'];
     if (Array.isArray(cc)) for (const key of cc) target ??= match(paths, String(key), headers);
-    return target ?? this.catchAll;
+    return target ?? this.unmatched(routingKey);
+  }
+
+  /** Where the catch-all method has several contracts, the one whose key matches applies, else the first. */
+  private unmatched(routingKey: string): T | undefined {
+    const { catchAll } = this;
+    if (catchAll.length < 2) return catchAll[0];
+    const matches = (binding: BindingDeclaration): boolean =>
+      matchesTopic(topicWords(binding.routingKey), topicWords(routingKey));
+    return catchAll.find(({ bindings }) => bindings.some(matches)) ?? catchAll[0];
   }
 
   /** Records a path from `exchange`, and those from every exchange that feeds it. */

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { PublishOptions } from '../publishing/options.js';
+import type { PublishOptions } from '../message/publish-options.js';
 import type { ExchangeType, Table } from '../transport/wire.js';
 import type { Duration } from '../util/duration.js';
 

@@ -26,8 +26,8 @@ export function hasReplyCode(error: unknown, replyCode: number): error is Broker
   return error instanceof BrokerError && error.replyCode === replyCode;
 }
 
-/** Whether the broker objected to what it was sent, so that sending the same again would fail again. */
-export function isObjection(error: unknown): error is BrokerError {
+/** Whether the broker refused what it was sent and closed the channel, so that sending the same again would fail again. */
+export function isChannelError(error: unknown): error is BrokerError {
   return (
     error instanceof BrokerError &&
     error.replyCode !== ReplyCode.connectionForced &&

@@ -1,4 +1,5 @@
 import type { ConnectionOptions } from 'node:tls';
+import type { Clock } from '../util/clock.js';
 import type {
   BindingDeclaration,
   ExchangeDeclaration,
@@ -28,14 +29,6 @@ export interface Endpoint {
   readonly tls?: ConnectionOptions;
 }
 
-/** The time by which retries, delays and pauses pass. The in-process broker's can be moved. */
-export interface Clock {
-  /** Milliseconds since 1970. */
-  now(): number;
-  /** Calls back once, `ms` from now. Returns a function that cancels the call. */
-  after(ms: number, callback: () => void): () => void;
-}
-
 /** A way to reach a broker. Listeners are never called from inside a call to the transport. */
 export interface Transport {
   readonly clock: Clock;
@@ -60,6 +53,8 @@ export interface ConnectionListener {
 export interface Connection {
   /** A quorum queue resumes a cancelled consumer whose tag is used again, as RabbitMQ does reliably from 3.13. */
   readonly resumesConsumers?: boolean;
+  /** A single-active quorum queue goes to the consumer with the highest priority, as it does from RabbitMQ 4.0. */
+  readonly prioritisesConsumers?: boolean;
   /** The most channels that can be open at once. */
   readonly channelLimit?: number;
   /** With `confirm`, the broker confirms the channel's publishes, numbered from 1. */
@@ -85,7 +80,7 @@ export interface ChannelListener {
 }
 
 /**
- * One channel. A call that the broker objects to rejects with a `BrokerError` and closes the channel. On a closed
+ * One channel. A call that the broker refuses rejects with a `BrokerError` and closes the channel. On a closed
  * channel the asynchronous calls reject, and the others do nothing.
  */
 export interface Channel {
@@ -101,7 +96,8 @@ export interface Channel {
 
   /** Limits the unacked deliveries of each consumer started afterwards. */
   prefetch(count: number): Promise<void>;
-  consume(queue: string, consumerTag: string, noAck?: boolean): Promise<void>;
+  /** `priority` is the consumer's `x-priority`. */
+  consume(queue: string, consumerTag: string, noAck?: boolean, priority?: number): Promise<void>;
   /** What the consumer was already given stays unacked. */
   cancel(consumerTag: string): Promise<void>;
   /** Takes one message, to be acked or rejected like a delivery. */

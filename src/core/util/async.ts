@@ -1,5 +1,6 @@
 import { clearTimeout, setTimeout } from 'node:timers';
-import type { Clock } from '../transport/transport.js';
+import { isObservable, lastValueFrom } from 'rxjs';
+import type { Clock } from './clock.js';
 
 /** Real time. Its timers are Node's own, so a test runner's fake timers do not stall a connection. */
 export const systemClock: Clock = realTime(true);
@@ -75,4 +76,38 @@ export class Condition {
   check(): void {
     if (this.waiters.length > 0 && this.holds()) for (const wake of this.waiters.splice(0)) wake();
   }
+}
+
+/** Calls `after` when `work` has returned or thrown, or when the promise that it returned has settled. */
+export function andFinally<R>(work: () => R, after: (threw: boolean) => void): R {
+  let result: R;
+  try {
+    result = work();
+  } catch (error) {
+    after(true);
+    throw error;
+  }
+  if (!isThenable(result)) after(false);
+  // This listens before the caller can, so `after` runs before the caller's own continuation.
+  else result.then(after.bind(undefined, false), after.bind(undefined, true));
+  return result;
+}
+
+/** What a method's result stands for: a promise for its value, an Observable for its last one. */
+export function toPromise(result: unknown): Promise<unknown> {
+  return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : Promise.resolve(result);
+}
+
+/** Applies `next` to what a method's result stands for; at once, if it is a plain value. */
+export function resolveResult<R>(result: unknown, next: (value: unknown) => R | Promise<R>): R | Promise<R> {
+  if (typeof result !== 'object' || !(isThenable(result) || isObservable(result))) return next(result);
+  return toPromise(result).then((value) => resolveResult(value, next));
+}
+
+/** Waits for all, then rejects with the first failure, so that nothing is still under way when the caller hears of it. */
+export function allSettled(work: readonly Promise<void>[]): Promise<void> {
+  if (work.length === 1) return work[0]!;
+  return Promise.allSettled(work).then((outcomes) => {
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  });
 }

@@ -1,4 +1,4 @@
-import type { ConsumerOptions } from '../../core/consuming/options.js';
+import type { ConsumerOptions } from '../../config/consumer-options.js';
 import type { Queue, TemporaryQueue } from '../../core/topology/values.js';
 import { decorateOnce } from '../metadata.js';
 

@@ -1,5 +1,5 @@
 import { Inject } from '@nestjs/common';
-import { DEFAULT_CONNECTION } from '../../core/options.js';
+import { DEFAULT_CONNECTION } from '../../config/options.js';
 import { serviceToken } from '../tokens.js';
 
 /** One of Warren's injectable services, such as `Publisher`. */

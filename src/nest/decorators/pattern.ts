@@ -1,4 +1,4 @@
-import type { MessagePattern } from '../../core/rpc/nest-protocol.js';
+import type { MessagePattern } from '../../features/rpc/nest-protocol.js';
 import { decorate } from '../metadata.js';
 
 /** Under `protocol: 'nest'`, gives the handler what `ClientProxy` emits or sends with this pattern. Repeatable. */

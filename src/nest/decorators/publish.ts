@@ -1,18 +1,25 @@
 import { Inject, Optional } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import { given } from '../../core/util/rules.js';
-import { toPromise } from '../../core/consuming/runner.js';
+import { toPromise } from '../../core/util/async.js';
 import { ConfigError } from '../../core/errors.js';
-import type { PublishOptions } from '../../core/publishing/options.js';
-import type { ResultRoute } from '../../core/publishing/result-publisher.js';
+import type { PublishOptions } from '../../core/message/publish-options.js';
+import type { ResultRoute } from '../../features/results/result-publisher.js';
 import { type Contract, type Exchange, isKind, type Queue } from '../../core/topology/values.js';
+import type { Delivery } from '../../core/message/delivery.js';
+import type { Table } from '../../core/transport/wire.js';
 import { isConsumersCall, unmarked } from '../consumers-call.js';
 import { decorateOnce, describeMember, type PublishMetadata, standIn } from '../metadata.js';
 import type { Registry } from '../registry.js';
-import { REGISTRY } from '../tokens.js';
+import { REGISTRY, REGISTRY_PROPERTY } from '../tokens.js';
 
 /** The options of `@Publish`. */
-export interface PublishResultOptions extends Omit<PublishOptions, 'messageId' | 'signal'> {
+export interface PublishResultOptions<Result = unknown> extends Omit<
+  PublishOptions,
+  'messageId' | 'signal' | 'headers'
+> {
+  /** The headers, or a function of each result that gives them. Only a handler that its consumer calls has a `delivery`. */
+  readonly headers?: Table | ((result: Result, delivery: Delivery) => Table);
   /** The method returns an array, and each element is a message. */
   readonly each?: boolean;
   /** The named connection to publish on. Default: that of the method's `@Consumer`, else `'default'`. */
@@ -28,21 +35,18 @@ export type ResultDecorator<Result> = <
   descriptor: TypedPropertyDescriptor<Method>,
 ) => void;
 
-/** The property through which a method with `@Publish` finds its connection. */
-export const REGISTRY_PROPERTY = Symbol.for('nestjs-warren:registry');
-
 /** Publishes each element of what the method returns, by a contract. */
 export function Publish<Input>(
   contract: Contract<Input, unknown>,
-  options: PublishResultOptions & { each: true },
+  options: PublishResultOptions<Input> & { each: true },
 ): ResultDecorator<readonly Input[]>;
 /** Publishes what the method returns, by a contract. */
 export function Publish<Input>(
   contract: Contract<Input, unknown>,
-  options?: PublishResultOptions,
+  options?: PublishResultOptions<Input>,
 ): ResultDecorator<Input>;
 /** Sends what the method returns straight to a queue. */
-export function Publish(queue: Queue, options?: PublishResultOptions): MethodDecorator;
+export function Publish<Result = unknown>(queue: Queue, options?: PublishResultOptions<Result>): MethodDecorator;
 /**
  * Publishes what the method returns; `undefined` publishes nothing. Its caller gets the value after the broker's
  * confirm. Under `@Consumer`, the incoming message is acked only then, and a failed publish does not run the handler again.
@@ -50,7 +54,7 @@ export function Publish(queue: Queue, options?: PublishResultOptions): MethodDec
 export function Publish<Result = unknown>(
   exchange: Exchange | string,
   routingKey: string | ((result: Result) => string),
-  options?: PublishResultOptions,
+  options?: PublishResultOptions<Result>,
 ): MethodDecorator;
 export function Publish(
   destination: Contract | Queue | Exchange | string,
@@ -64,6 +68,7 @@ export function Publish(
   const {
     each = false,
     connection,
+    headers,
     ...options
   } = (toExchange ? third : (second as PublishResultOptions | undefined)) ?? {};
   const where = isKind(destination, 'message')
@@ -72,7 +77,7 @@ export function Publish(
       ? { exchange: destination, routingKey: second }
       : { queue: destination };
   const metadata: PublishMetadata = {
-    route: { target: where as ResultRoute['target'], each, options: given(options) },
+    route: { target: where as ResultRoute['target'], each, headers, options: given(options) },
     connection,
   };
 
@@ -97,7 +102,7 @@ function publishing(method: Method, metadata: PublishMetadata, name: string): Me
     }
     const { results } = registry.publisherFor(metadata, Object.getPrototypeOf(self));
     const result = await toPromise(await method.apply(self, args));
-    await results.forCaller(metadata.route, result);
+    await results.publish(metadata.route, result);
     return result;
   };
 

@@ -1,6 +1,6 @@
 // Leaves a message with an hour to live and a timer behind, and closes its connection from an unreferenced timer.
 import { parseEndpoints } from '../../../src/core/connection/endpoint.js';
-import { MemoryBroker } from '../../../src/transports/memory/memory-broker.js';
+import { MemoryBroker } from '../../../src/adapters/memory/memory-broker.js';
 
 const broker = new MemoryBroker();
 const listener = { lost: () => undefined, blocked: () => undefined };

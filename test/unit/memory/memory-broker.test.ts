@@ -3,8 +3,8 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parseEndpoints } from '../../../src/core/connection/endpoint.js';
-import { Heap } from '../../../src/transports/memory/heap.js';
-import { MemoryBroker } from '../../../src/transports/memory/memory-broker.js';
+import { Heap } from '../../../src/adapters/memory/heap.js';
+import { MemoryBroker } from '../../../src/adapters/memory/memory-broker.js';
 import { bodies, Client, deadLetterTo } from '../../contract/client.js';
 import { spawnTs } from '../../support/index.js';
 

@@ -1,0 +1,94 @@
+import { MAX_PREFETCH } from '../core/consumer/spec.js';
+import type { ConsumerOptions } from './consumer-options.js';
+import { retryPolicy } from '../core/consumer/retry-policy.js';
+import type { WorkQueue } from '../core/topology/planner.js';
+import { milliseconds } from '../core/util/duration.js';
+import type { HandlerDefinition } from './definitions.js';
+
+/** RabbitMQ's default ack timeout. */
+const ACK_TIMEOUT = 30 * 60_000;
+
+/** How many messages keep every handler call supplied. */
+export function messagesAtOnce({ concurrency = 1, batch }: ConsumerOptions): number {
+  return concurrency * (batch?.size ?? 1);
+}
+
+/** Why a handler's options cannot work together, or with `all` those of its queue, and the fix. */
+export function findConflict(
+  queue: WorkQueue,
+  handler: HandlerDefinition,
+  own: ConsumerOptions,
+  all: readonly ConsumerOptions[],
+): string | undefined {
+  const { prefetch = 'auto', ack, batch, orderBy, protocol, format, retry } = own;
+  const temporary = queue.declaration.role === 'temporary';
+  const retries = retry !== undefined && retryPolicy(retry).delays.length > 0;
+  const needed = messagesAtOnce(own);
+  const neededBy = batch ? `concurrency × batch.size (${needed})` : `concurrency (${needed})`;
+
+  const conflicts: [unknown, string][] = [
+    [
+      prefetch !== 'auto' && prefetch < needed,
+      `prefetch (${prefetch}) is below ${neededBy}, so handlers would starve. Raise it, or use 'auto'.`,
+    ],
+    [needed > MAX_PREFETCH, `${neededBy} exceeds the ${MAX_PREFETCH} messages that a consumer can hold. Lower it.`],
+    [
+      ack === 'none' && all.some((other) => other.ack !== 'none'),
+      `ack: 'none' applies to the whole queue '${queue.name}'. Set it on every handler, or on none.`,
+    ],
+    [ack === 'none' && retries, "ack: 'none' is at most once, so it cannot retry. Remove one of the two."],
+    [ack === 'none' && orderBy, "orderBy needs acks to keep its order. Remove ack: 'none'."],
+    [
+      ack === 'none' && batch,
+      "ack: 'none' is at most once, but the messages of a failed batch run again singly. Use retry: false instead.",
+    ],
+    [
+      temporary && own.onDeadLetter === 'pause',
+      'a temporary queue has no dead letters to pause at. Remove onDeadLetter, or use queue().',
+    ],
+    [temporary && retries, 'a temporary queue has no retry queues. Remove retry, or use queue().'],
+    [temporary && handler.binds.length === 0, 'nothing can reach a temporary queue without a binding. Add @Bind.'],
+    [
+      batch && all.length > 1,
+      `a batch handler must be the only handler of '${queue.name}'. Give it a queue of its own.`,
+    ],
+    [
+      batch && ['text', 'bytes'].includes(handler.declaredDecoding as string),
+      'a batch handler gets a list. Declare its payload as an array, and set format for text or bytes.',
+    ],
+    [batch && orderBy, 'batch and orderBy cannot be combined, because a batch mixes keys. Remove one of the two.'],
+    [
+      batch && (handler.reply || handler.publish),
+      'a batch has no single result for @Reply or @Publish. Inject Publisher and publish from the handler.',
+    ],
+    [batch && protocol, "protocol: 'nest' answers each request, so it cannot be batched. Remove one of the two."],
+    [
+      orderBy && !temporary && !queue.declaration.arguments['x-single-active-consumer'],
+      `orderBy needs one process at a time to get the messages. Use queue('${queue.name}', { singleActive: true }).`,
+    ],
+    [
+      orderBy && retryPolicy(retry).delays.reduce((sum, delay) => sum + delay, 0) >= ACK_TIMEOUT,
+      "with orderBy, retries wait unacked in the process, and these delays reach the broker's 30-minute ack timeout. Shorten them.",
+    ],
+    [
+      batch && milliseconds(batch.wait) >= ACK_TIMEOUT,
+      "batch.wait reaches the broker's 30-minute ack timeout. Shorten it.",
+    ],
+    [own.onDeadLetter && !orderBy, 'onDeadLetter has an effect only with orderBy. Add that, or remove it.'],
+    [
+      handler.patterns.length > 0 && !protocol,
+      "@Pattern routes Nest's envelope. Add protocol: 'nest' to @Consumer, or route with @Bind.",
+    ],
+    [protocol && format && format !== 'json', "protocol: 'nest' is always JSON. Remove format."],
+    [protocol && handler.reply?.format, "protocol: 'nest' replies in Nest's envelope. Remove the format from @Reply."],
+    [
+      protocol && handler.binds.some(({ contract }) => contract),
+      "a contract describes a bare payload, not Nest's envelope. Use @Bind(exchange, key) and the schema option.",
+    ],
+    [
+      handler.options.schema && handler.binds.some(({ contract }) => contract?.schema),
+      'both the contract and the schema option would validate the payload. Remove the option.',
+    ],
+  ];
+  return conflicts.find(([applies]) => applies)?.[1];
+}

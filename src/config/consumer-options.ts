@@ -1,0 +1,72 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { type Format, formatRule } from '../core/message/format.js';
+import { schemaRule } from '../core/message/schema.js';
+import { type RetryOption, retryRule } from '../core/consumer/retry-policy.js';
+import { MAX_PREFETCH } from '../core/consumer/spec.js';
+import type { Duration } from '../core/util/duration.js';
+import { is, type Rules } from '../core/util/rules.js';
+import type { Delivery } from '../core/message/delivery.js';
+
+/** The options of `@Consumer`. */
+export interface ConsumerOptions {
+  /** The named connection to consume from. Default `'default'`. */
+  readonly connection?: string;
+  /** Handler calls running at once in this process. Default 1. */
+  readonly concurrency?: number;
+  /** Messages held unacked. `'auto'`, the default, is `concurrency` for slow handlers and wider for fast ones. */
+  readonly prefetch?: number | 'auto';
+  /**
+   * `'after-handler'`, the default, acks when the handler has returned. With `'manual'` the handler settles the
+   * delivery, now or later. `'none'` is at most once, without retries.
+   */
+  readonly ack?: 'after-handler' | 'manual' | 'none';
+  /** One delay for each retry; after the last, the dead-letter queue. Default `['1s', '10s', '1m']`. */
+  readonly retry?: RetryOption;
+  /** Aborts `delivery.signal` and counts as a failure. The next attempt waits until the handler has returned. */
+  readonly timeout?: Duration;
+  /** How the body is decoded. By default the payload parameter's type decides. */
+  readonly format?: Format;
+  /** Any Standard Schema. The handler gets its output; a payload that fails it is dead-lettered. */
+  readonly schema?: StandardSchemaV1;
+  /** A handler with `@Bind` or `@Pattern` also gets the messages of its queue that no other handler matches. */
+  readonly catchAll?: boolean;
+  /** `'nest'` speaks with Nest's own `ClientProxy`, and routes by `@Pattern`. */
+  readonly protocol?: 'nest';
+  /** The handler gets up to `size` payloads and deliveries at once, after waiting at most `wait` for more. */
+  readonly batch?: { readonly size: number; readonly wait: Duration };
+  /**
+   * Messages with one key are handled in order, different keys in parallel. It sees the decoded payload, before any
+   * schema or pipe. Needs a `singleActive` queue.
+   */
+  orderBy?(payload: unknown, delivery: Delivery): string | number | bigint;
+  /** With `orderBy`: `'pause'` stops the queue at a dead letter, until `Consumers.resume`. Default `'release'`. */
+  readonly onDeadLetter?: 'release' | 'pause';
+  /** After `failures` retryable failures in a row, take no messages for `pause`, then probe with one. */
+  readonly breaker?: { readonly failures: number; readonly pause: Duration };
+}
+
+/** The options of `@OnDeadLetter`. They apply to that method, and mean what they mean on `@Consumer`. */
+export type OnDeadLetterOptions = Pick<ConsumerOptions, 'connection' | 'concurrency' | 'retry' | 'timeout' | 'format'>;
+
+/** What each of the `ConsumerOptions` accepts. */
+export const CONSUMER_RULES: Rules<ConsumerOptions> = {
+  connection: is.name,
+  concurrency: is.integer(1, MAX_PREFETCH),
+  prefetch: is.either(is.oneOf('auto'), is.integer(1, MAX_PREFETCH)),
+  ack: is.oneOf('after-handler', 'manual', 'none'),
+  retry: retryRule,
+  timeout: is.duration,
+  format: formatRule,
+  schema: schemaRule,
+  catchAll: is.boolean,
+  protocol: is.oneOf('nest'),
+  batch: is.shape({ size: is.integer(1, MAX_PREFETCH), wait: is.duration }, 'size', 'wait'),
+  orderBy: is.function,
+  onDeadLetter: is.oneOf('release', 'pause'),
+  breaker: is.shape({ failures: is.integer(1, 1_000_000), pause: is.duration }, 'failures', 'pause'),
+};
+
+const { connection, concurrency, retry, timeout, format } = CONSUMER_RULES;
+
+/** What each of the `OnDeadLetterOptions` accepts. */
+export const ON_DEAD_LETTER_RULES: Rules<OnDeadLetterOptions> = { connection, concurrency, retry, timeout, format };

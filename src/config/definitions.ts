@@ -1,0 +1,42 @@
+import type { ConsumerOptions } from './consumer-options.js';
+import type { Decoding } from '../core/message/decode.js';
+import type { Format } from '../core/message/format.js';
+import type { ResultRoute } from '../features/results/result-publisher.js';
+import type { MessagePattern } from '../features/rpc/nest-protocol.js';
+import type { BindingKeys, Contract, Exchange, Queue, TemporaryQueue } from '../core/topology/values.js';
+
+/** One `@Bind`. */
+export interface BindDefinition {
+  readonly exchange: Exchange | string;
+  readonly keys?: BindingKeys;
+  readonly contract?: Contract;
+}
+
+/** A method with `@Publish`, whether or not it is a handler. */
+export interface PublishDefinition {
+  /** `Class.method`. */
+  readonly name: string;
+  readonly route: ResultRoute;
+}
+
+/** A handler as its decorators describe it, not yet checked. */
+export interface HandlerDefinition {
+  /** `Class.method`. */
+  readonly name: string;
+  readonly queue: Queue | TemporaryQueue | string;
+  /** It has `@OnDeadLetter`, and `queue` is the work queue whose dead letters it is told of. */
+  readonly takesDeadLetters?: boolean;
+  readonly options: ConsumerOptions;
+  readonly binds: readonly BindDefinition[];
+  readonly patterns: readonly MessagePattern[];
+  /** What the payload parameter's declared type asks for; `none` if there is no such parameter. */
+  readonly declaredDecoding: Decoding | 'none';
+  readonly publish?: ResultRoute;
+  readonly reply?: { readonly format?: Format };
+}
+
+/** What an app's decorators say about one connection. */
+export interface Definitions<H extends HandlerDefinition = HandlerDefinition> {
+  readonly handlers: readonly H[];
+  readonly publishers: readonly PublishDefinition[];
+}

@@ -1,0 +1,151 @@
+import type { ConnectionOptions } from 'node:tls';
+import { parseEndpoints } from '../core/connection/endpoint.js';
+import { CONSUMER_RULES, type ConsumerOptions } from './consumer-options.js';
+import { ConfigError } from '../core/errors.js';
+import type { TopologyOptions } from '../core/topology/values.js';
+import { isPublisherHeader } from '../core/message/headers.js';
+import { type Credentials, credentialsRule, type Limits, type Settings } from '../core/settings.js';
+import { isMiddleware, type MiddlewareOption } from '../features/middleware/warren-middleware.js';
+import { type Duration, milliseconds } from '../core/util/duration.js';
+import { checkOptions, is, rule, type Rules } from '../core/util/rules.js';
+
+/** What configuration may change about one queue. It wins over the decorators. */
+export interface QueueOverride extends Pick<ConsumerOptions, 'concurrency' | 'prefetch' | 'retry'> {
+  /** The queue's name on the broker. `Consumers`, `Queues` and the other services still use the name from the decorator. */
+  readonly name?: string;
+}
+
+/** The options of `WarrenModule`. */
+export interface WarrenOptions {
+  /** One URL, or the nodes of a cluster. Default `RABBITMQ_URL`, else `amqp://localhost`. `memory://` is the in-process broker. */
+  readonly url?: string | readonly string[];
+  /** Names the connection when an app uses several brokers. Default `'default'`. */
+  readonly name?: string;
+  /** Node's TLS options, for `amqps://`. */
+  readonly tls?: ConnectionOptions;
+  /** Replaces the URL's login. A function is asked at every connect. */
+  readonly credentials?: Credentials | (() => Credentials | Promise<Credentials>);
+  /** Exchanges, queues and bindings that no handler mentions, and bindings to remove. */
+  readonly topology?: TopologyOptions;
+  /** `false` only checks that everything exists, for accounts without configure permission. */
+  readonly declare?: boolean;
+  /** `false`, or the queue names to consume, where `*` stands for any text. Temporary queues are always consumed. */
+  readonly consume?: boolean | string | readonly string[];
+  /** Options for every `@Consumer`. */
+  readonly defaults?: Omit<ConsumerOptions, 'connection'>;
+  /** Overrides, keyed by the queue's name in code. */
+  readonly queues?: Readonly<Record<string, QueueOverride>>;
+  /** How long start-up waits for the broker. Default `'30s'`. */
+  readonly connectTimeout?: Duration;
+  /** Start without waiting for the broker, and report not ready until it answers. */
+  readonly lazy?: boolean;
+  /** The longest wait for a confirm, outages included. Default `'30s'`. */
+  readonly publishTimeout?: Duration;
+  /** The longest wait for running handlers at shutdown. Default `'25s'`. */
+  readonly drainTimeout?: Duration;
+  /** Run global guards, interceptors and filters on messages too. Global pipes always run. */
+  readonly globalEnhancers?: boolean;
+  /** `true` declares the delay queues at start-up; `false` never looks for them. By default they are declared on first use. */
+  readonly delays?: boolean;
+  /** Code that runs around every handler and before every publish, the first outermost. */
+  readonly middleware?: readonly MiddlewareOption[];
+  /** The headers that a handler's messages inherit from its delivery, together with the correlation id. `[]` carries that id alone. */
+  readonly propagate?: readonly string[];
+  /** Size limits. */
+  readonly limits?: Limits;
+}
+
+/** `WarrenOptions`, checked and with every default filled in. Durations are in milliseconds. */
+export interface AppSettings
+  extends
+    Settings,
+    Required<Pick<WarrenOptions, 'topology' | 'consume' | 'defaults' | 'queues' | 'globalEnhancers' | 'middleware'>> {
+  readonly delays: boolean | undefined;
+  readonly propagate: readonly string[] | undefined;
+  readonly drainTimeout: number;
+}
+
+/** The name of the connection that has none. */
+export const DEFAULT_CONNECTION = 'default';
+
+const MIB = 1024 * 1024;
+const text = rule('a string', (value) => typeof value === 'string');
+const bytes = is.integer(1, 2 ** 31 - 1);
+const { connection: _, ...DEFAULTS_RULES } = CONSUMER_RULES;
+const { concurrency, prefetch, retry } = CONSUMER_RULES;
+
+const headerName = rule(
+  "the name of a header that is not Warren's or the broker's",
+  (value) =>
+    is.name.accepts(value) &&
+    isPublisherHeader((value as string).trim().toLowerCase()) &&
+    !/^\s*B?CC\s*$/i.test(value as string),
+);
+const middleware = rule(
+  'a class, or an object with consume or publish',
+  (value) => typeof value === 'function' || isMiddleware(value),
+);
+
+const RULES: Rules<WarrenOptions> = {
+  url: { ...is.either(text, is.listOf(text)), secret: true },
+  name: is.name,
+  tls: { ...is.object, secret: true },
+  credentials: { ...is.either(credentialsRule, is.function), secret: true },
+  topology: is.object,
+  declare: is.boolean,
+  consume: is.either(is.boolean, text, is.listOf(text)),
+  defaults: is.object,
+  queues: is.object,
+  connectTimeout: is.duration,
+  lazy: is.boolean,
+  publishTimeout: is.duration,
+  drainTimeout: is.either(is.duration, is.oneOf(0)),
+  globalEnhancers: is.boolean,
+  delays: is.boolean,
+  middleware: is.listOf(middleware),
+  propagate: is.listOf(headerName),
+  limits: is.shape({ body: bytes, inflated: bytes, buffer: bytes }),
+};
+
+/** Checks the module's options and fills in the defaults. */
+export function resolveSettings(options: WarrenOptions): AppSettings {
+  const where = 'WarrenModule';
+  checkOptions(where, options, RULES);
+  const { topology = {}, defaults = {}, queues = {}, limits = {}, tls } = options;
+  checkOptions(`${where} defaults`, defaults, DEFAULTS_RULES);
+  checkOptions(`${where} topology`, topology, {
+    exchanges: is.list,
+    queues: is.list,
+    bindings: is.list,
+    unbind: is.list,
+  });
+  for (const [queue, override] of Object.entries(queues)) {
+    checkOptions(`${where} queues.${queue}`, override, { name: is.name, concurrency, prefetch, retry });
+  }
+
+  const endpoints = parseEndpoints(options.url ?? (process.env['RABBITMQ_URL']?.trim() || 'amqp://localhost'));
+  if (tls && endpoints.some(({ protocol }) => protocol === 'amqp')) {
+    throw new ConfigError(
+      `${where}: tls is set, but an amqp:// URL would send everything in the clear. Use amqps://, or leave out tls.`,
+    );
+  }
+  return {
+    name: options.name ?? DEFAULT_CONNECTION,
+    endpoints: endpoints.map((endpoint) => ({ ...endpoint, tls })),
+    credentials: options.credentials,
+    topology,
+    declare: options.declare ?? true,
+    consume: options.consume ?? true,
+    defaults,
+    queues,
+    connectTimeout: milliseconds(options.connectTimeout ?? '30s'),
+    lazy: options.lazy ?? false,
+    publishTimeout: milliseconds(options.publishTimeout ?? '30s'),
+    drainTimeout: milliseconds(options.drainTimeout ?? '25s'),
+    globalEnhancers: options.globalEnhancers ?? false,
+    delays: options.delays,
+    middleware: options.middleware ?? [],
+    propagate: options.propagate?.map((name) => name.trim()),
+    limits: { body: limits.body ?? 16 * MIB, inflated: limits.inflated ?? 16 * MIB, buffer: limits.buffer ?? 32 * MIB },
+  };
+}

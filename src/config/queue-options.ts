@@ -1,0 +1,95 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ConsumerSpec } from '../core/consumer/spec.js';
+import type { ConsumerOptions } from './consumer-options.js';
+import { ConfigError } from '../core/errors.js';
+import type { AppSettings } from './options.js';
+import { retryPolicy } from '../core/consumer/retry-policy.js';
+import type { WorkQueue } from '../core/topology/planner.js';
+import { milliseconds } from '../core/util/duration.js';
+import { given } from '../core/util/rules.js';
+import { show } from '../core/util/text.js';
+import { findConflict, messagesAtOnce } from './conflicts.js';
+import type { HandlerDefinition } from './definitions.js';
+import { isSelected } from './selection.js';
+
+/** The options that belong to a queue as a whole. One of its handlers may give them for all. */
+const SHARED = ['concurrency', 'prefetch', 'protocol', 'batch', 'orderBy', 'onDeadLetter', 'breaker'] as const;
+
+/** Each handler's options in full: the module's defaults, then its decorators, then the `queues` override. */
+export function effectiveOptions(
+  settings: AppSettings,
+  queue: WorkQueue,
+  handlers: readonly HandlerDefinition[],
+): ConsumerOptions[] {
+  const shared: Record<string, unknown> = {};
+  for (const key of SHARED) {
+    const [first, ...others] = handlers.filter(({ options }) => options[key] !== undefined);
+    const other = others.find(({ options }) => !isDeepStrictEqual(options[key], first!.options[key]));
+    if (other) {
+      throw new ConfigError(
+        `${first!.name} and ${other.name} share queue '${queue.name}', but set ${key} to ${show(first!.options[key])} and ${show(other.options[key])}. It applies to the whole queue: set it once.`,
+      );
+    }
+    shared[key] = first?.options[key];
+  }
+  const { name: _, ...override } = Object.hasOwn(settings.queues, queue.name) ? settings.queues[queue.name]! : {};
+  return handlers.map(({ options }) => {
+    const chosen: ConsumerOptions = { ...given(options), ...given(shared), ...given(override) };
+    return { ...fittingDefaults(settings.defaults, queue, chosen), ...chosen };
+  });
+}
+
+/**
+ * The defaults, less those that have no meaning for this handler. One that carries a guarantee or changes what the
+ * handler receives, such as `orderBy`, `ack` or `batch`, is never set aside: a conflict with it is refused.
+ */
+function fittingDefaults(defaults: ConsumerOptions, queue: WorkQueue, chosen: ConsumerOptions): ConsumerOptions {
+  const all = { ...given(defaults), ...chosen };
+  const { prefetch, concurrency } = defaults;
+  const temporary = queue.declaration.role === 'temporary';
+  const outgrown = typeof prefetch === 'number' && (chosen.concurrency || chosen.batch);
+  const supplied = typeof chosen.prefetch === 'number' ? chosen.prefetch / (all.batch?.size ?? 1) : Infinity;
+  return given({
+    ...defaults,
+    concurrency: concurrency && Math.min(concurrency, Math.max(Math.floor(supplied), 1)),
+    prefetch: outgrown ? Math.max(prefetch, messagesAtOnce(all)) : prefetch,
+    retry: temporary || all.ack === 'none' ? undefined : defaults.retry,
+    format: all.protocol ? undefined : defaults.format,
+    onDeadLetter: all.orderBy && !temporary ? defaults.onDeadLetter : undefined,
+  });
+}
+
+/** Refuses combinations that cannot work, and sums up how the queue is consumed. `options` are the effective ones. */
+export function consumerSpec(
+  settings: AppSettings,
+  queue: WorkQueue,
+  handlers: readonly HandlerDefinition[],
+  options: readonly ConsumerOptions[],
+): ConsumerSpec {
+  for (const [index, handler] of handlers.entries()) {
+    const problem = findConflict(queue, handler, options[index]!, options);
+    if (problem) throw new ConfigError(`${handler.name}: ${problem}${inherited(settings, handler)}`);
+  }
+  const { concurrency = 1, prefetch = 'auto', ack, orderBy, onDeadLetter, batch, breaker } = options[0]!;
+  const hasRetryQueues = queue.declaration.role === 'work' && ack !== 'none' && !orderBy;
+  return {
+    queue,
+    enabled: isSelected(settings.consume, queue),
+    concurrency,
+    prefetch,
+    atMostOnce: ack === 'none',
+    publishes: handlers.some(({ publish }) => publish),
+    stopsLast: handlers.some(({ reply }) => reply),
+    retryDelays: hasRetryQueues ? options.flatMap(({ retry }) => retryPolicy(retry).delays) : [],
+    orderBy,
+    pausesAtDeadLetter: onDeadLetter === 'pause',
+    batch: batch && { size: batch.size, wait: milliseconds(batch.wait) },
+    breaker: breaker && { failures: breaker.failures, pause: milliseconds(breaker.pause) },
+  };
+}
+
+/** A conflict may involve an option that is nowhere to be seen on the handler. */
+function inherited({ defaults }: AppSettings, { options }: HandlerDefinition): string {
+  const keys = Object.keys(given(defaults)).filter((key) => !(key in given(options)));
+  return keys.length > 0 ? ` WarrenModule's defaults set ${keys.join(', ')} for this handler.` : '';
+}

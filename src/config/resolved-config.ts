@@ -1,0 +1,171 @@
+import { type ConsumerSpec, keepsFailures } from '../core/consumer/spec.js';
+import { ON_DEAD_LETTER_SUFFIX } from '../features/dead-letters/on-dead-letter.js';
+import type { ConsumerOptions } from './consumer-options.js';
+import { ConfigError } from '../core/errors.js';
+import type { AppSettings } from './options.js';
+import { withDelayChain } from '../features/delay/delay-chain.js';
+import { Planner, type TopologyPlan, type WorkQueue } from '../core/topology/planner.js';
+import { type Contract, isKind, queue as queueValue } from '../core/topology/values.js';
+import type { BindingDeclaration } from '../core/transport/wire.js';
+import { checkDefinitions, TOPOLOGY } from './check-definitions.js';
+import type { Definitions, HandlerDefinition, PublishDefinition } from './definitions.js';
+import { consumerSpec, effectiveOptions } from './queue-options.js';
+import { describeChoices, findIdlePattern } from './selection.js';
+
+/** A checked handler. */
+export interface ResolvedHandler<H extends HandlerDefinition = HandlerDefinition> {
+  readonly definition: H;
+  /** Its options in full. */
+  readonly options: ConsumerOptions;
+  /** For each `@Bind`, its bindings and its contract. */
+  readonly binds: readonly { readonly bindings: readonly BindingDeclaration[]; readonly contract?: Contract }[];
+}
+
+/** A checked queue with its handlers. */
+export interface ResolvedQueue<H extends HandlerDefinition = HandlerDefinition> {
+  readonly spec: ConsumerSpec;
+  /** For the queue of an `@OnDeadLetter` method: the queue whose dead letters it is told of. */
+  readonly deadLettersOf?: ResolvedQueue<H>;
+  readonly handlers: readonly ResolvedHandler<H>[];
+}
+
+/** Everything about one connection that is known without a broker. */
+export interface ResolvedConfig<H extends HandlerDefinition = HandlerDefinition> {
+  readonly plan: TopologyPlan;
+  readonly queues: readonly ResolvedQueue<H>[];
+  readonly publishers: readonly PublishDefinition[];
+  /** Resolves names in code, and checks values that turn up later. */
+  readonly planner: Planner;
+}
+
+/** Checks an app's options and decorators and makes its plan. Pure: it throws a `ConfigError` or succeeds. */
+export function resolveConfig<H extends HandlerDefinition>(
+  settings: AppSettings,
+  definitions: Definitions<H>,
+): ResolvedConfig<H> {
+  const planner = new Planner(namesOnBroker(settings));
+  checkDefinitions(settings, definitions);
+  const handlers = definitions.handlers.filter(({ takesDeadLetters }) => !takesDeadLetters);
+  defineAll(planner, settings, { ...definitions, handlers });
+
+  const byQueue = new Map<WorkQueue, H[]>();
+  for (const handler of handlers) {
+    const queue = planner.queue(handler.name, handler.queue);
+    byQueue.set(queue, [...(byQueue.get(queue) ?? []), handler]);
+  }
+  const queues = Array.from(byQueue, ([queue, own]) => resolveQueue(planner, settings, queue, own));
+  for (const handler of definitions.handlers)
+    if (handler.takesDeadLetters) queues.push(resolveDeadLetterHandler(planner, settings, queues, handler));
+
+  for (const { from, to, keys } of settings.topology.bindings ?? []) {
+    const destination = isKind(to, 'exchange')
+      ? planner.exchange(TOPOLOGY, to)
+      : planner.queue(TOPOLOGY, to).declaration;
+    planner.bind(TOPOLOGY, planner.exchange(TOPOLOGY, from), destination, keys);
+  }
+  for (const { from, to, keys } of settings.topology.unbind ?? []) planner.unbind(TOPOLOGY, from, to, keys);
+  checkSelections(planner, settings, queues);
+  const plan = settings.delays ? withDelayChain(planner.plan()) : planner.plan();
+  return { plan, queues, publishers: definitions.publishers, planner };
+}
+
+/** The queues that configuration renames. The queue of an `@OnDeadLetter` method follows its work queue. */
+function namesOnBroker({ queues }: AppSettings): Map<string, string> {
+  const renamed = Object.entries(queues).flatMap(([key, { name }]) => (name ? [[key, name.trim()] as const] : []));
+  const following = renamed.map(([key, name]) => [key + ON_DEAD_LETTER_SUFFIX, name + ON_DEAD_LETTER_SUFFIX] as const);
+  return new Map([...following, ...renamed]);
+}
+
+/** Values go first, so that a bare name finds its definition wherever in the app that is. */
+function defineAll(planner: Planner, { topology }: AppSettings, { handlers, publishers }: Definitions): void {
+  const mentions: [where: string, kind: 'exchange' | 'queue', reference: unknown][] = [];
+  for (const exchange of topology.exchanges ?? []) mentions.push([TOPOLOGY, 'exchange', exchange]);
+  for (const queue of topology.queues ?? []) mentions.push([TOPOLOGY, 'queue', queue]);
+  for (const { from, to } of topology.bindings ?? []) {
+    mentions.push([TOPOLOGY, 'exchange', from], [TOPOLOGY, isKind(to, 'exchange') ? 'exchange' : 'queue', to]);
+  }
+  for (const { name, queue, binds } of handlers) {
+    mentions.push([name, 'queue', queue]);
+    for (const { exchange } of binds) mentions.push([name, 'exchange', exchange]);
+  }
+  for (const { name, route } of publishers) {
+    const target = 'contract' in route.target ? route.target.contract : route.target;
+    if ('queue' in target) mentions.push([name, 'queue', target.queue]);
+    else if (target.exchange !== '') mentions.push([name, 'exchange', target.exchange]);
+  }
+  for (const names of [false, true]) {
+    for (const [where, kind, reference] of mentions)
+      if ((typeof reference === 'string') === names) planner[kind](where, reference as string);
+  }
+}
+
+function resolveQueue<H extends HandlerDefinition>(
+  planner: Planner,
+  settings: AppSettings,
+  queue: WorkQueue,
+  definitions: H[],
+): ResolvedQueue<H> {
+  const options = effectiveOptions(settings, queue, definitions);
+  const spec = consumerSpec(settings, queue, definitions, options);
+  if (keepsFailures(spec)) planner.failureQueues(definitions[0]!.name, queue, spec.retryDelays);
+  const handlers = definitions.map((definition, index) => ({
+    definition,
+    options: options[index]!,
+    binds: definition.binds.map(({ exchange, keys, contract }) => {
+      const source = planner.exchange(definition.name, exchange);
+      // A contract always has a key, even where its exchange ignores it.
+      const ownKeys = contract && source.type === 'fanout' ? undefined : keys;
+      return { contract, bindings: planner.bind(definition.name, source, queue.declaration, ownKeys) };
+    }),
+  }));
+  return { spec, handlers };
+}
+
+function resolveDeadLetterHandler<H extends HandlerDefinition>(
+  planner: Planner,
+  settings: AppSettings,
+  queues: readonly ResolvedQueue<H>[],
+  handler: H,
+): ResolvedQueue<H> {
+  const refuse = (problem: string): never => {
+    throw new ConfigError(`${handler.name}, @OnDeadLetter: ${problem}`);
+  };
+  const wanted = planner.findQueue(typeof handler.queue === 'string' ? handler.queue.trim() : handler.queue);
+  const source =
+    queues.find(({ spec }) => spec.queue === wanted) ??
+    refuse(
+      `no @Consumer of this connection handles that queue, and only its consumer can report its dead letters. ${describeChoices(queues.map(({ spec }) => spec.queue))}`,
+    );
+  const { name } = source.spec.queue;
+  if (!keepsFailures(source.spec)) refuse(`'${name}' has no dead letters, because it is temporary or has ack: 'none'.`);
+  const rival = queues.find(({ deadLettersOf }) => deadLettersOf === source)?.handlers[0]!.definition.name;
+  if (rival) refuse(`${rival} already takes the dead letters of '${name}'. Call one method from the other.`);
+
+  const queue = planner.queue(handler.name, queueValue(name + ON_DEAD_LETTER_SUFFIX));
+  const { retry, timeout } = settings.defaults;
+  return {
+    ...resolveQueue(planner, { ...settings, defaults: { retry, timeout } }, queue, [handler]),
+    deadLettersOf: source,
+  };
+}
+
+/** A misspelt name in configuration would otherwise do nothing, silently. */
+function checkSelections(
+  planner: Planner,
+  { queues: overrides, consume }: AppSettings,
+  queues: readonly ResolvedQueue[],
+): void {
+  const consumed = queues.map(({ spec }) => spec.queue);
+  const known = describeChoices(consumed);
+  for (const key of Object.keys(overrides)) {
+    if (planner.findQueue(key)) continue;
+    throw new ConfigError(
+      `WarrenModule: queues has an entry for '${key}', but the app has no such queue. Correct the key, or list the queue in topology.queues. ${known}`,
+    );
+  }
+  const idle = typeof consume === 'boolean' ? undefined : findIdlePattern([consume].flat(), consumed);
+  if (idle === undefined) return;
+  throw new ConfigError(
+    `WarrenModule: the consume pattern '${idle}' matches no queue. ${/^(?:true|false)$/i.test(idle) ? 'Pass a boolean, not text.' : known}`,
+  );
+}

@@ -1,0 +1,115 @@
+import type { Context } from '../context.js';
+import { applyPlan } from '../topology/declare.js';
+import type { TopologyPlan } from '../topology/planner.js';
+import type { TopologyProblem } from '../topology/problems.js';
+import type { Transport } from '../transport/transport.js';
+import { backoff, sleep } from '../util/async.js';
+import { messageOf } from '../util/text.js';
+import type { Session } from './session.js';
+import { lastingPart, unbindEnded, temporaryPart } from './temporary-plan.js';
+
+/** Part of the topology that is declared on first use. */
+export interface Prerequisite {
+  /** Whoever finds it missing on the broker sets this back to `false`. */
+  met: boolean;
+  /** It includes the queues that take the message, so a message that is returned shows that it is missing. */
+  readonly hasQueues: boolean;
+  /** Declares it. Rejects with a `TopologyError` if the broker objects. */
+  meet(session: Session): Promise<void>;
+}
+
+/** The least time between two repairs, so that many failures at once do not cause as many declarations. */
+const REPAIR_INTERVAL = 100;
+
+/** Keeps the app's topology on the broker: at start-up, after each reconnect, and when a part is found missing. */
+export class TopologyManager {
+  /** What the broker refuses now. */
+  problem: string | undefined;
+  private readonly onDemand: Prerequisite[] = [];
+  /** The sessions whose temporary queues may still be bound. */
+  private sessionIds: string[] = [];
+  private plan?: TopologyPlan;
+  private session?: Session;
+  private repairing?: Promise<void>;
+  private retrying?: Session;
+
+  constructor(
+    private readonly context: Context,
+    private readonly transport: Pick<Transport, 'inProcess'>,
+  ) {}
+
+  /** At start-up a refusal rejects. Later, what can be declared is, and the rest is tried again in the background. */
+  async prepare(session: Session, plan: TopologyPlan, strict: boolean): Promise<void> {
+    this.plan = plan;
+    this.session = session;
+    for (const prerequisite of this.onDemand) prerequisite.met = false;
+    // Usually they are gone already, so a channel error means nothing.
+    await applyPlan(session.control, session.id, unbindEnded(plan, this.sessionIds), 'declare');
+    this.sessionIds = [session.id];
+    const [first] = await this.applyAll(session, plan);
+    if (first && strict) throw first.error;
+    this.report(session, first?.error.message);
+  }
+
+  /** Whether no repair is under way. */
+  get idle(): boolean {
+    return !this.repairing;
+  }
+
+  /** Declares the plan again. Calls that overlap share one run. Never rejects. */
+  repair(): Promise<void> {
+    const { session } = this;
+    if (!session || session.ended.aborted) return Promise.resolve();
+    return (this.repairing ??= this.redeclare(session).finally(() => (this.repairing = undefined)));
+  }
+
+  /** Makes a prerequisite of a small plan. It is declared once for each session that uses it. */
+  prerequisite(plan: TopologyPlan, declared?: () => void): Prerequisite {
+    const prerequisite: Prerequisite = {
+      met: false,
+      hasQueues: plan.queues.length > 0,
+      meet: async (session) => {
+        const [first] = await this.apply(session, plan);
+        if (first) throw first.error;
+        prerequisite.met = true;
+        declared?.();
+      },
+    };
+    this.onDemand.push(prerequisite);
+    return prerequisite;
+  }
+
+  private apply(session: Session, plan: TopologyPlan): Promise<TopologyProblem[]> {
+    return applyPlan(session.control, session.id, plan, this.context.settings.declare ? 'declare' : 'check');
+  }
+
+  /** Nobody else can declare a session's temporary queues, so `declare: false` does not hold for them. */
+  private async applyAll(session: Session, plan: TopologyPlan): Promise<TopologyProblem[]> {
+    return [
+      ...(await this.apply(session, lastingPart(plan))),
+      ...(await applyPlan(session.control, session.id, temporaryPart(plan, session.id), 'declare')),
+    ];
+  }
+
+  private async redeclare(session: Session): Promise<void> {
+    if (!this.transport.inProcess) await sleep(REPAIR_INTERVAL, session.ended);
+    const problem = await this.applyAll(session, this.plan!).then(([first]) => first?.error.message, messageOf);
+    if (!session.ended.aborted) this.report(session, problem);
+  }
+
+  private report(session: Session, problem: string | undefined): void {
+    this.problem = problem;
+    if (problem === undefined) return;
+    this.context.log.error('topology problems', problem);
+    if (this.retrying !== session) void this.repairUntilDeclared(session);
+  }
+
+  private async repairUntilDeclared(session: Session): Promise<void> {
+    this.retrying = session;
+    for (let failures = 0; this.problem !== undefined && !session.ended.aborted; failures++) {
+      await sleep(backoff(failures), session.ended);
+      if (!session.ended.aborted) await this.repair();
+    }
+    if (this.retrying === session) this.retrying = undefined;
+  }
+}

@@ -1,0 +1,155 @@
+import type { Origin } from '../message/copy.js';
+import type { Delivery } from '../message/delivery.js';
+import type { PreparedMessage } from '../publisher/prepared-message.js';
+import type { WorkQueue } from '../topology/planner.js';
+import type { Incoming } from '../transport/wire.js';
+import { type DeliveryControls, LiveDelivery } from './live-delivery.js';
+import type { Load } from './load.js';
+import type { History, Outcome } from './outcome.js';
+import type { RetryPolicy } from './retry-policy.js';
+
+/** What an attempt produced. The consumer acks the delivery only after the broker has confirmed these messages. */
+export type Produced = readonly PreparedMessage[];
+
+/** One handler with its pipeline, as the consumer sees it. */
+export interface Handler {
+  /** `Class.method`. The stand-in for messages that no handler takes has no name. */
+  readonly name: string | undefined;
+  /** What the handler was built from. The core does not read it. */
+  readonly definition?: object;
+  readonly retry: RetryPolicy;
+  /** A return does not ack: the handler settles the delivery, then or later. */
+  readonly manual?: boolean;
+  /** The pipeline may return messages, so an early `ack()` takes effect only when the pipeline has returned. */
+  readonly produces?: boolean;
+  /** Turns the body into the payload, or throws why it cannot. */
+  decode(delivery: Delivery): unknown;
+  /** Runs the pipeline. A synchronous handler stays synchronous. */
+  run(attempt: Attempt): Produced | Promise<Produced>;
+  /** The message that tells a waiting sender of a failure. If there is one, the failure is answered and not retried. */
+  failureReply?(error: unknown, attempt: Attempt): PreparedMessage | undefined;
+}
+
+/** Chooses the handler of a message. It never throws: a message that cannot be routed gets a handler that throws. */
+export type Router = (attempt: Attempt) => Handler;
+
+/** What can be asked of a delivery while its pipeline runs, or after that under manual acks. */
+export type Request = 'ack' | 'retry' | 'dead-letter' | 'time-out' | 'result-failed';
+
+/** The job that an attempt belongs to. */
+export interface AttemptOwner {
+  readonly message: Incoming;
+  readonly queue: WorkQueue;
+  /** Aborts when the channel is closed, and the broker has therefore requeued the message. */
+  readonly channelClosed: AbortSignal;
+  readonly load: Load;
+  request(attempt: Attempt, request: Request, error?: unknown): void;
+}
+
+/** Called with the error of an attempt that failed, and with nothing after a success. */
+export type SettledListener = (failure?: { error: unknown }) => void;
+
+/** One attempt at one message: what the steps of the consume pipeline work on. */
+export class Attempt implements DeliveryControls {
+  readonly delivery: Delivery;
+  readonly handler: Handler;
+  /** Gives the payload, or throws, if the body had to be decoded before the pipeline: to route or to order it. */
+  decoded: (() => unknown) | undefined = undefined;
+  /** The attempts that started together with this one, itself included. */
+  batch: readonly Attempt[] | undefined = undefined;
+  /** The pipeline has started and has not returned. Only the owner sets this. */
+  running = false;
+  /** The first decision wins. Only the owner sets this. */
+  outcome: Outcome | undefined = undefined;
+  private controller: AbortController | undefined = undefined;
+  private stopListening: (() => void) | undefined = undefined;
+  private listeners: SettledListener[] | undefined = undefined;
+  private isOver = false;
+
+  constructor(
+    readonly owner: AttemptOwner,
+    origin: Origin | undefined,
+    readonly history: History,
+    route: Router,
+  ) {
+    this.delivery = new LiveDelivery(this, owner.message, owner.queue.name, origin, history.attempts + 1);
+    this.handler = route(this);
+  }
+
+  /** Making an `AbortSignal` costs more than a fast handler does, so that waits until a handler asks for it. */
+  get signal(): AbortSignal {
+    if (this.controller) return this.controller.signal;
+    const { channelClosed } = this.owner;
+    const abort = (): void => this.abort(channelClosed.reason);
+    this.controller = new AbortController();
+    if (channelClosed.aborted) abort();
+    else if (!this.isOver) {
+      channelClosed.addEventListener('abort', abort);
+      this.stopListening = () => channelClosed.removeEventListener('abort', abort);
+    }
+    return this.controller.signal;
+  }
+
+  /** Whether the pipeline has returned and the delivery is settled, or waits for a retry. */
+  get hasEnded(): boolean {
+    return this.isOver;
+  }
+
+  /** Whether the attempt can no longer end in an ack that sends its messages. */
+  get hasFailed(): boolean {
+    return (this.outcome !== undefined && this.outcome.kind !== 'ack') || this.owner.channelClosed.aborted;
+  }
+
+  /** Decodes the payload, or throws why that is not possible. */
+  read(): unknown {
+    return this.decoded ? this.decoded() : this.handler.decode(this.delivery);
+  }
+
+  ack(): void {
+    this.owner.request(this, 'ack');
+  }
+
+  retry(error: unknown): void {
+    this.owner.request(this, 'retry', error);
+  }
+
+  deadLetter(reason: unknown): void {
+    this.owner.request(this, 'dead-letter', reason);
+  }
+
+  /** Fails the attempt, and then aborts its signal, so that the timeout is recorded and not the handler's reaction to it. */
+  timeOut(error: Error): void {
+    this.owner.request(this, 'time-out', error);
+    this.abort(error);
+  }
+
+  /** The handler has done its work and must not run again, but its result cannot be published. This dead-letters the message. */
+  resultFailed(error: unknown): void {
+    this.owner.request(this, 'result-failed', error);
+  }
+
+  /** Calls back once, when the outcome has been carried out or the channel is closed. */
+  onSettled(listener: SettledListener): void {
+    (this.listeners ??= []).push(listener);
+  }
+
+  /** The owner calls this when the outcome has been carried out or the channel is closed. */
+  settled(failure: { error: unknown } | undefined): void {
+    if (this.listeners) for (const listener of this.listeners.splice(0)) listener(failure);
+  }
+
+  /** The owner calls this when the attempt has ended. */
+  end(): void {
+    this.isOver = true;
+    this.stopListening?.();
+  }
+
+  private abort(reason: unknown): void {
+    (this.controller ??= new AbortController()).abort(reason);
+  }
+}
+
+/** The attempt behind a delivery that Warren made; `undefined` for any other value. */
+export function attemptOf(value: unknown): Attempt | undefined {
+  return LiveDelivery.controlsOf(value) as Attempt | undefined;
+}

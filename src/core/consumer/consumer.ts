@@ -1,0 +1,199 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Context } from '../context.js';
+import { TopologyError } from '../errors.js';
+import type { ConsumerState } from '../events.js';
+import { isChannelError } from '../transport/broker-error.js';
+import { within } from '../util/async.js';
+import type { SuspectQueue } from './admission/suspect-queue.js';
+import type { Router } from './attempt.js';
+import { Dispatcher } from './dispatcher.js';
+import { type FieldsOf, Reporter } from './reporter.js';
+import { RetryQueues } from './retry-queues.js';
+import { Settlement, type SettlementServices } from './settlement.js';
+import { QueueSource, type SourceServices } from './source/queue-source.js';
+import type { DeliverySource, SourceListener } from './source/source.js';
+import type { ConsumerSpec } from './spec.js';
+import type { ConsumerStatus } from './status.js';
+
+/** What a consumer works with. */
+export type ConsumerServices = SettlementServices &
+  SourceServices & {
+    readonly suspects: SuspectQueue;
+    readonly logFields?: FieldsOf;
+    /** Makes the source of the deliveries. By default they come from the spec's queue. */
+    readonly source?: (listener: SourceListener) => DeliverySource;
+  };
+
+/** The longest wait for the broker to confirm that a channel is closed. */
+const CLOSE_TIMEOUT = 1000;
+
+/** Joins a source of deliveries to a dispatcher, and starts, pauses and drains the two. */
+export class Consumer {
+  /** `false` leaves the queue to other processes. It may change only before `start`. */
+  enabled: boolean;
+  private readonly context: Context;
+  private readonly source: DeliverySource;
+  private readonly dispatcher: Dispatcher;
+  private readonly reporter: Reporter;
+  private draining: Promise<boolean> | undefined;
+  private announced: ConsumerState;
+
+  constructor(
+    services: ConsumerServices,
+    readonly spec: ConsumerSpec,
+    route: Router,
+  ) {
+    const { context, connector, topology, suspects } = services;
+    const listener: SourceListener = {
+      opened: ({ canResume, hasBacklog }) => this.dispatcher.prefetch.restart(canResume, hasBacklog),
+      subscribed: () => this.applyPrefetch(false),
+      delivered: (message, channel) => this.dispatcher.delivered(message, channel),
+      requeueBuffered: () => this.dispatcher.requeueBuffered(),
+      closed: () => this.dispatcher.channelClosed(),
+      changed: () => this.announce(),
+    };
+    const retryQueues = new RetryQueues(spec.queue.declaration.name, spec.retryDelays, connector, topology);
+    this.enabled = spec.enabled;
+    this.context = context;
+    this.source = services.source?.(listener) ?? new QueueSource(services, spec.queue, listener);
+    this.reporter = new Reporter(context, services.logFields);
+    this.dispatcher = new Dispatcher({
+      context,
+      spec,
+      route,
+      suspects,
+      source: this.source,
+      reporter: this.reporter,
+      settlement: new Settlement(services, spec, retryQueues, this.reporter),
+      applyPrefetch: (requeue) => void this.applyPrefetch(requeue),
+      deadLettered: () => spec.pausesAtDeadLetter && this.pauseAtDeadLetter(),
+    });
+    this.announced = this.state;
+  }
+
+  /** Subscribes now if there is a connection. With `strict`, a refusal by the broker rejects. */
+  async start(strict: boolean): Promise<void> {
+    const { admission } = this.dispatcher;
+    if (!this.enabled || admission.phase === 'running') return;
+    admission.phase = 'running';
+    const refusal = await this.source.start();
+    if (!strict || !isChannelError(refusal)) return;
+    throw new TopologyError(
+      `The queue '${this.spec.queue.declaration.name}' cannot be consumed (${refusal.message}). The account needs read permission on it, and no other client may hold it exclusively.`,
+      { cause: refusal },
+    );
+  }
+
+  /** Resolves once no new message will start. Running handlers carry on. */
+  async pause(): Promise<void> {
+    this.dispatcher.admission.paused = true;
+    await this.applyPrefetch(true);
+  }
+
+  /** Ends a pause, or starts again after a drain. */
+  async resume(): Promise<void> {
+    const { admission } = this.dispatcher;
+    admission.paused = false;
+    await this.draining;
+    if (admission.phase === 'stopped') await this.start(false);
+    await Promise.all([admission.phase === 'running' && this.source.start(), this.applyPrefetch(false)]);
+  }
+
+  /** Takes no more messages, waits up to `timeout` milliseconds for those that started, and closes. Resolves with whether all finished. */
+  drain(timeout: number): Promise<boolean> {
+    if (this.dispatcher.admission.phase === 'stopped' || !this.enabled) return Promise.resolve(true);
+    return (this.draining ??= this.finishAndClose(timeout).finally(() => (this.draining = undefined)));
+  }
+
+  status(): ConsumerStatus {
+    const { state, spec, source } = this;
+    const { load, buffer } = this.dispatcher;
+    return {
+      queue: spec.queue.name,
+      brokerName: spec.queue.declaration.name,
+      state,
+      problem: state === 'waiting' ? source.problem : undefined,
+      concurrency: spec.concurrency,
+      prefetch: source.prefetch,
+      running: load.running,
+      active: load.active,
+      buffered: buffer.size,
+      stuck: load.stuck,
+      ...this.reporter.counts,
+    };
+  }
+
+  private get state(): ConsumerState {
+    const { phase, paused, breaker } = this.dispatcher.admission;
+    if (!this.enabled) return 'disabled';
+    if (phase === 'draining' || phase === 'stopped') return phase;
+    if (paused) return 'paused';
+    if (breaker && breaker.state !== 'closed') return 'tripped';
+    return this.source.isSubscribed ? 'consuming' : 'waiting';
+  }
+
+  /** Gives the source the prefetch that is wanted now, and starts what can start. */
+  private applyPrefetch(requeue: boolean): Promise<void> | undefined {
+    const { prefetch, scheduler } = this.dispatcher;
+    const { wanted } = prefetch;
+    const applied = wanted === undefined ? undefined : this.source.setPrefetch(wanted, requeue && prefetch.mayCancel);
+    scheduler.schedule();
+    this.announce();
+    return applied;
+  }
+
+  private pauseAtDeadLetter(): void {
+    const queue = this.spec.queue.name;
+    this.context.log.error(
+      `pauses of '${queue}'`,
+      `'${queue}' is paused at a dead letter. Deal with it, then call Consumers.resume.`,
+    );
+    void this.pause();
+  }
+
+  private announce(): void {
+    const { state, context } = this;
+    if (state === this.announced) return;
+    const queue = this.spec.queue.name;
+    if (state === 'tripped')
+      context.log.warn(
+        `breakers of '${queue}'`,
+        `The breaker of '${queue}' is open after repeated failures. Messages wait in the queue.`,
+      );
+    else if (this.announced === 'tripped' && state === 'consuming')
+      context.log.info(`breakers of '${queue}'`, `The breaker of '${queue}' is closed again.`);
+    this.announced = state;
+    context.emit({ type: 'consumer', queue, state });
+  }
+
+  private async finishAndClose(timeout: number): Promise<boolean> {
+    const { admission, load, buffer, prefetch } = this.dispatcher;
+    const { atMostOnce, queue } = this.spec;
+    admission.phase = 'draining';
+    this.source.stop();
+    const cancelled = this.applyPrefetch(true);
+    const finished = (async () => {
+      if (atMostOnce) await cancelled;
+      await load.idle.wait();
+      while (atMostOnce && buffer.size > 0 && admission.phase === 'draining') {
+        await nextTurn();
+        await load.idle.wait();
+      }
+    })();
+    const inTime = (await within(timeout, finished)) || load.active === 0;
+    if (!inTime) {
+      this.context.log.error(
+        'missed drain deadlines',
+        `${load.active} message(s) on '${queue.name}' did not finish within drainTimeout, and go back to the queue.`,
+      );
+    }
+
+    const closing = this.source.close(new Error('The consumer was drained.'));
+    admission.breaker?.reset();
+    prefetch.stop();
+    await within(CLOSE_TIMEOUT, closing);
+    admission.phase = 'stopped';
+    this.announce();
+    return inTime;
+  }
+}

@@ -1,0 +1,113 @@
+import type { Channel } from '../../transport/transport.js';
+import { type Condition, within } from '../../util/async.js';
+import type { AckBatcher } from './ack-batcher.js';
+import type { DeliveryChannel, Unacked } from './source.js';
+
+// Bounds on the wait before a cancel.
+const MOST_ROUND_TRIPS = 50;
+const MOST_BYTES = 32 * 1024 * 1024;
+const FINISHING_TIME = 100;
+
+/** What a resizer needs of its subscription. */
+export interface Resizable extends Pick<DeliveryChannel, 'heldBytes' | 'reject'> {
+  readonly channel: Channel;
+  readonly acks: AckBatcher;
+  /** Holds when every delivery is settled. */
+  readonly empty: Condition;
+  flush(): void;
+  withholdAcks(withholding: boolean): void;
+  awaitSettlements(): Promise<void>;
+}
+
+/**
+ * Moves a subscription from one prefetch to another. A prefetch applies only to a consumer that starts afterwards, so
+ * that takes a cancel, and a quorum queue makes a cancel delicate in two ways:
+ *
+ * - The queue requeues what is in flight, and increments its delivery count. So acks are withheld until nothing is in flight.
+ * - If the channel's node then dies, the queue does not requeue what a cancelled consumer held. So held messages are
+ *   handled first where that is quick, and the same consumer is resumed where the broker can do that.
+ */
+export class Resizer {
+  /** The prefetch in force; 0 while not consuming. */
+  prefetch = 0;
+  /** Set from `requeueBuffered` until the broker has stopped sending. */
+  isRequeueing = false;
+  /** Deliveries without their bodies, which are requeued once the broker has stopped sending. */
+  readonly discarded: Unacked[] = [];
+  private wanted = 0;
+  private requeueWanted = false;
+  private consumers = 1;
+  /** Deliveries up to this tag went to earlier consumers. */
+  private lastTagBefore = 0;
+
+  constructor(
+    private readonly subscription: Resizable,
+    private readonly queue: string,
+    /** Consuming again under a tag resumes that consumer, and counts what it holds against the new prefetch. */
+    readonly canResume: boolean,
+    private readonly requeueBuffered: () => void,
+  ) {}
+
+  /** Sets what the next `reconcile` aims for, where 0 stops consuming. */
+  want(prefetch: number, requeue: boolean): void {
+    this.wanted = prefetch;
+    this.requeueWanted ||= requeue;
+  }
+
+  /** Calls must not overlap. */
+  async reconcile(): Promise<void> {
+    if (this.prefetch === this.wanted && !this.requeueWanted) return;
+    if (this.prefetch > 0) await this.awaitDeliveriesInFlight();
+    await this.cancel();
+    if (this.wanted > 0) await this.consume(this.wanted);
+  }
+
+  private async awaitDeliveriesInFlight(): Promise<void> {
+    const { subscription } = this;
+    subscription.withholdAcks(true);
+    for (let trip = 0; trip < MOST_ROUND_TRIPS; trip++) {
+      if (this.used >= this.prefetch || subscription.heldBytes >= MOST_BYTES) break;
+      if ((await subscription.channel.checkQueue(this.queue)).messages === 0) break;
+    }
+    if (this.prefetch > 1 && this.wanted > 0 && !this.requeueWanted)
+      await within(FINISHING_TIME, subscription.empty.wait());
+  }
+
+  private async cancel(): Promise<void> {
+    const { subscription, requeueWanted: requeue } = this;
+    const cancelled = this.prefetch > 0 ? subscription.channel.cancel(this.consumerTag) : undefined;
+    subscription.withholdAcks(false);
+    this.prefetch = 0;
+    this.requeueWanted = false;
+    this.isRequeueing = requeue;
+    if (requeue) this.requeueBuffered();
+    await cancelled;
+    for (const delivery of this.discarded.splice(0)) subscription.reject(delivery, true);
+    this.isRequeueing = false;
+    if (requeue) await subscription.awaitSettlements();
+  }
+
+  private async consume(prefetch: number): Promise<void> {
+    const { channel, acks } = this.subscription;
+    this.subscription.flush();
+    // A resumed consumer that holds more than its prefetch gets a new message for each ack, and so never shrinks.
+    const resume = this.canResume && this.used <= prefetch;
+    await channel.prefetch(prefetch);
+    if (!resume) {
+      this.consumers++;
+      this.lastTagBefore = acks.lastTag;
+    }
+    this.prefetch = prefetch;
+    await channel.consume(this.queue, this.consumerTag);
+  }
+
+  /** How much of the current consumer's prefetch is used, as the broker sees it. */
+  private get used(): number {
+    return this.subscription.acks.outstandingAfter(this.lastTagBefore);
+  }
+
+  /** Short, because it travels with every delivery. */
+  private get consumerTag(): string {
+    return `w${this.consumers}`;
+  }
+}

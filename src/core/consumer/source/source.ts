@@ -1,0 +1,75 @@
+import type { Incoming } from '../../transport/wire.js';
+
+/** A delivery that a channel keeps until it is acked or rejected. */
+export interface Unacked {
+  readonly tag: number;
+  /** The size of the body that it keeps in memory. */
+  readonly bytes: number;
+  /** The broker still waits for an ack or a reject. Only the channel sets this. */
+  unacked: boolean;
+  /** The channel closed first. */
+  lost?(): void;
+}
+
+/** The channel on which deliveries arrived. Tags belong to their channel, so a delivery is settled only through its own. */
+export interface DeliveryChannel {
+  /** Aborts, with the cause as its reason, when the channel is closed. The broker then requeues all that is unacked. */
+  readonly closed: AbortSignal;
+  /** The bytes of all unacked bodies. */
+  readonly heldBytes: number;
+  /** Whether half of the prefetch or more is unacked, so that a late ack would soon keep the next message away. */
+  readonly isHalfFull: boolean;
+  /** Whether buffered messages are being requeued, so that one which arrives now should be too. */
+  readonly isRequeueing: boolean;
+  /** Whether `discard` has been called, and the broker has not stopped sending yet. */
+  readonly isDiscarding: boolean;
+  hold(delivery: Unacked): void;
+  /** The ack goes out with the others of this turn of the event loop. */
+  ack(delivery: Unacked): void;
+  reject(delivery: Unacked, requeue: boolean): void;
+  /** Keeps only the tag of a delivery that was never held, and requeues it once the broker has stopped sending. */
+  discard(tag: number): void;
+  /** Resolves when the broker has seen every ack so far, or the channel is closed. */
+  sync(): Promise<void>;
+}
+
+/** What a new channel can tell before it takes messages. */
+export interface ChannelFacts {
+  /** Whether a cancelled consumer can be resumed, with what it holds counted against its new prefetch. */
+  readonly canResume: boolean;
+  hasBacklog(): Promise<boolean>;
+}
+
+/** What a source tells its consumer. */
+export interface SourceListener {
+  /** A channel is open and takes no messages yet. `subscribed` follows when this has resolved. */
+  opened(facts: ChannelFacts): Promise<void>;
+  /** The source is ready for `setPrefetch`. */
+  subscribed(): Promise<void> | undefined;
+  delivered(message: Incoming, channel: DeliveryChannel): void;
+  /** The broker has been told to send no more, so a message that is requeued now does not come straight back. */
+  requeueBuffered(): void;
+  /** A channel is closed. Each unacked delivery is told next. */
+  closed(): void;
+  /** `isSubscribed` or `problem` may have changed. */
+  changed(): void;
+}
+
+/** Where a consumer's deliveries come from. A source stays subscribed by itself, through reconnects, until it is stopped. */
+export interface DeliverySource {
+  readonly isSubscribed: boolean;
+  /** What ended the last subscription, or kept one from starting. */
+  readonly problem: string | undefined;
+  /** The prefetch in force; 0 while the source takes no messages. */
+  readonly prefetch: number;
+  /** Subscribes if there is a connection. Resolves with the failure, if this attempt had one. */
+  start(): Promise<unknown>;
+  /** 0 stops the deliveries. With `requeue`, the listener's `requeueBuffered` is called on the way. Never rejects. */
+  setPrefetch(prefetch: number, requeue: boolean): Promise<void> | undefined;
+  /** Writes the acks so far to the socket. */
+  flush(): void;
+  /** Opens no further channel. The current one stays open. */
+  stop(): void;
+  /** Sends the last acks and closes the channel. Never rejects. */
+  close(reason: Error): Promise<void>;
+}

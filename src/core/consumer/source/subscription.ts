@@ -1,0 +1,156 @@
+import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers';
+import type { Channel, Connection } from '../../transport/transport.js';
+import { Condition, ignore, systemClock } from '../../util/async.js';
+import { AckBatcher } from './ack-batcher.js';
+import { type Resizable, Resizer } from './resizer.js';
+import type { DeliveryChannel, SourceListener, Unacked } from './source.js';
+
+/** A channel in RabbitMQ has at most this many acks and rejects on their way to a quorum queue, and buffers the rest. */
+const UNBUFFERED_FRAMES = 32;
+/** Milliseconds in which those that it buffered reach the queue. */
+const SETTLING_TIME = 50;
+
+/** One channel that consumes one queue. */
+export class Subscription implements DeliveryChannel, Resizable {
+  channel!: Channel;
+  acks!: AckBatcher;
+  resizer!: Resizer;
+  heldBytes = 0;
+  readonly empty = new Condition(() => this.acks.size === 0);
+  private readonly closing = new AbortController();
+  readonly closed = this.closing.signal;
+  private open = true;
+  private flushScheduled = false;
+  private withholding = false;
+  private framesAwaited = 0;
+  private work: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly queue: string,
+    private readonly isQuorum: boolean,
+    private readonly listener: Pick<SourceListener, 'delivered' | 'requeueBuffered' | 'closed'>,
+  ) {
+    setMaxListeners(0, this.closed);
+  }
+
+  get isHalfFull(): boolean {
+    return 2 * this.acks.size >= this.resizer.prefetch;
+  }
+
+  get isRequeueing(): boolean {
+    return this.resizer.isRequeueing;
+  }
+
+  get isDiscarding(): boolean {
+    return this.resizer.discarded.length > 0;
+  }
+
+  async attach(connection: Connection): Promise<void> {
+    const { listener } = this;
+    this.channel = await connection.openChannel({
+      delivered: (message) => this.open && listener.delivered(message, this),
+      closed: (error) => this.end(error),
+      // The broker may revive a consumer that it cancelled, so the whole channel is replaced.
+      cancelled: () =>
+        void this.close(new Error('The broker cancelled the consumer; its queue may have been deleted.')),
+    });
+    this.acks = new AckBatcher(this.channel);
+    const canResume = this.isQuorum && connection.resumesConsumers === true;
+    this.resizer = new Resizer(this, this.queue, canResume, () => listener.requeueBuffered());
+  }
+
+  /** Moves to a new prefetch, where 0 stops consuming. Never rejects: a failure closes the channel. */
+  resize(prefetch: number, requeue: boolean): Promise<void> {
+    this.resizer.want(prefetch, requeue);
+    return this.enqueue(() => this.resizer.reconcile());
+  }
+
+  sync(): Promise<void> {
+    return this.enqueue(() => {
+      this.flush();
+      return this.channel.prefetch(this.resizer.prefetch);
+    });
+  }
+
+  hold(delivery: Unacked): void {
+    this.acks.add(delivery);
+    this.heldBytes += delivery.bytes;
+  }
+
+  ack(delivery: Unacked): void {
+    if (!this.acks.ack(delivery)) return;
+    this.heldBytes -= delivery.bytes;
+    if (this.flushScheduled) return;
+    this.flushScheduled = true;
+    setImmediate(this.endTurn);
+  }
+
+  reject(delivery: Unacked, requeue: boolean): void {
+    if (this.acks.reject(delivery, requeue)) this.heldBytes -= delivery.bytes;
+  }
+
+  /**
+   * The answer to a cancel arrives behind all that the broker has already sent, which may be gigabytes. A message that
+   * is requeued before then would only come again.
+   */
+  discard(tag: number): void {
+    const delivery = { tag, bytes: 0, unacked: false };
+    this.hold(delivery);
+    this.resizer.discarded.push(delivery);
+  }
+
+  /** Writes the acks so far to the socket. */
+  flush(): void {
+    if (!this.withholding) this.acks.flush();
+    this.channel.flush();
+  }
+
+  /** Sends the acks so far, and then holds back later ones, or no longer does. */
+  withholdAcks(withholding: boolean): void {
+    this.withholding = false;
+    this.flush();
+    this.withholding = withholding;
+  }
+
+  /** Gives a burst of acks and rejects time to reach the queue. AMQP does not confirm them, and a close drops those that wait. */
+  async awaitSettlements(): Promise<void> {
+    const burst = this.acks.frames - this.framesAwaited;
+    this.framesAwaited = this.acks.frames;
+    if (!this.isQuorum || burst < UNBUFFERED_FRAMES) return;
+    await this.channel.checkQueue(this.queue);
+    await new Promise<void>((resolve) => systemClock.after(SETTLING_TIME, resolve));
+  }
+
+  /** Sends the last acks and closes the channel, which requeues everything unacked. Never rejects. */
+  async close(reason: Error): Promise<void> {
+    this.withholdAcks(false);
+    this.end(reason);
+    await this.awaitSettlements().catch(ignore);
+    await this.channel.close();
+  }
+
+  /** The write follows those of this turn's publishes: an ack that reaches a queue first makes them wait for its disk sync. */
+  private readonly endTurn = (): void => {
+    this.flushScheduled = false;
+    if (!this.withholding) this.acks.flush();
+    this.empty.check();
+  };
+
+  private enqueue(step: () => Promise<void>): Promise<void> {
+    return (this.work = this.work
+      .then(() => (this.open ? step() : undefined))
+      .catch((error: Error) => void this.close(error)));
+  }
+
+  private end(reason: Error): void {
+    if (!this.open) return;
+    this.open = false;
+    this.resizer?.want(0, false);
+    const unacked = this.acks.abandon();
+    this.closing.abort(reason);
+    this.listener.closed();
+    for (const delivery of unacked) delivery.lost?.();
+    this.empty.check();
+  }
+}

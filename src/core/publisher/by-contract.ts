@@ -1,0 +1,51 @@
+import { PublishRefusedError } from '../errors.js';
+import { PUBLISH_RULES, type PublishOptions } from '../message/publish-options.js';
+import { validate } from '../message/schema.js';
+import type { Contract } from '../topology/values.js';
+import { isThenable } from '../util/async.js';
+import { messageOf } from '../util/text.js';
+import { checkCallOptions } from './compose.js';
+
+const WILDCARD = /(?:^|\.)[*#](?:\.|$)/;
+
+/** The options of a publish by a contract: the contract's, then the call's own. */
+export function contractOptions(contract: Contract, payload: unknown, own: PublishOptions | undefined): PublishOptions {
+  checkCallOptions(contract.options, PUBLISH_RULES);
+  if (WILDCARD.test(contract.routingKey)) {
+    throw new PublishRefusedError(
+      'invalid',
+      `The contract's key '${contract.routingKey}' is a pattern, so it can only be consumed. Publish by a contract with one key.`,
+    );
+  }
+  // A handler's type describes the schema's output and says nothing of the wire, so a string goes as JSON too.
+  return mergeOptions(typeof payload === 'string' ? { format: 'json', ...contract.options } : contract.options, own);
+}
+
+/** Checks a payload against the contract's schema, and gives what is to be sent. That is a promise only if the schema is asynchronous. */
+export function contractPayload({ schema }: Contract, payload: unknown): Checked | Promise<Checked> {
+  if (!schema) return { payload };
+  try {
+    const output = validate(schema, payload);
+    return isThenable(output) ? Promise.resolve(output).then(() => ({ payload }), refuse) : { payload };
+  } catch (cause) {
+    return refuse(cause);
+  }
+}
+
+/** The payload is wrapped, because it may itself be a promise, which encoding must refuse. */
+interface Checked {
+  readonly payload: unknown;
+}
+
+function refuse(cause: unknown): never {
+  throw new PublishRefusedError('invalid', messageOf(cause), { cause });
+}
+
+/** Later options win, and headers add up. An option that is `undefined` does not count as given. */
+function mergeOptions(base: PublishOptions, more: PublishOptions | undefined): PublishOptions {
+  if (!more) return base;
+  const merged: Record<string, unknown> = { ...base };
+  for (const key in more) merged[key] = more[key as keyof PublishOptions] ?? merged[key];
+  if (base.headers && more.headers) merged['headers'] = { ...base.headers, ...more.headers };
+  return merged;
+}

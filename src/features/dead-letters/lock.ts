@@ -1,0 +1,50 @@
+import { createHash } from 'node:crypto';
+import type { Session } from '../../core/connection/session.js';
+import { TopologyError } from '../../core/errors.js';
+import { temporaryQueueDeclaration } from '../../core/topology/declarations.js';
+import { hasReplyCode, ReplyCode } from '../../core/transport/broker-error.js';
+import { backoff, ignore, sleep, systemClock } from '../../core/util/async.js';
+import { formatDuration } from '../../core/util/duration.js';
+
+/** The broker's lock belongs to a connection, so callers that share one take turns here. */
+const taken = new Set<string>();
+
+/**
+ * Waits up to `patience` milliseconds to be the only reader of a queue, and resolves with the release. Two at once
+ * would each see a part, and mix up the order. The lock is an exclusive queue, so it ends with its process.
+ */
+export async function lockQueue(
+  session: Session,
+  queue: string,
+  patience: number,
+  signal?: AbortSignal,
+): Promise<() => Promise<void>> {
+  const name = `warren.lock.${createHash('sha256').update(queue).digest('hex').slice(0, 32)}`;
+  const key = `${session.id} ${name}`;
+  const deadline = systemClock.now() + patience;
+
+  for (let failures = 0; systemClock.now() < deadline; failures++) {
+    signal?.throwIfAborted();
+    if (!taken.has(key)) {
+      taken.add(key);
+      try {
+        await session.withChannel((channel) => channel.declareQueue(temporaryQueueDeclaration(name)));
+        return async () => {
+          await session.withChannel((channel) => channel.deleteQueue(name)).catch(ignore);
+          taken.delete(key);
+        };
+      } catch (error) {
+        // An account that may declare nothing can still read; only callers on its own connection take turns.
+        if (hasReplyCode(error, ReplyCode.accessRefused)) return async () => void taken.delete(key);
+        taken.delete(key);
+        // Not found: the last holder's queue went away during the declaration.
+        if (!hasReplyCode(error, ReplyCode.resourceLocked) && !hasReplyCode(error, ReplyCode.notFound)) throw error;
+      }
+    }
+    await sleep(backoff(Math.min(failures, 3)), session.ended);
+    session.ended.throwIfAborted();
+  }
+  throw new TopologyError(
+    `Another list, replay or purge has been using '${queue}' for ${formatDuration(patience)}. Try again when it has ended.`,
+  );
+}

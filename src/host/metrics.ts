@@ -1,0 +1,56 @@
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { ConsumerHealth } from '../runtime/health.js';
+import { printable } from '../core/util/text.js';
+import { type WorkerStatusRegistry, isReady } from './worker-status-registry.js';
+
+type Sample = [labels: Record<string, string>, value: number];
+
+/** The statuses in Prometheus's text format, summed over the workers. */
+export async function renderMetrics(statuses: WorkerStatusRegistry): Promise<{ type: string; body: string }> {
+  const registry = new Registry();
+  const add = (Metric: typeof Counter | typeof Gauge, name: string, help: string, samples: Sample[]): void => {
+    const labelNames = Object.keys(samples[0]?.[0] ?? {});
+    if (samples.length === 0) return;
+    const metric = new Metric({ name: `warren_${name}`, help, labelNames, registers: [registry] });
+    for (const [labels, value] of samples) {
+      // prom-client escapes quotes and backslashes, but lets a carriage return or a terminal escape through.
+      metric.inc(Object.fromEntries(Object.entries(labels).map(([key, text]) => [key, printable(text)])), value);
+    }
+  };
+  const { reports } = statuses;
+  const connections = reports.flatMap(({ health }) => health.connections);
+  const perQueue = (read: (consumer: ConsumerHealth) => number): Sample[] =>
+    connections.flatMap(({ name, consumers }) =>
+      consumers.map((consumer): Sample => [{ connection: name, queue: consumer.queue }, read(consumer)]),
+    );
+
+  const outcomes = statuses.tallies().map(({ count, outcome, ...names }): Sample => {
+    return [{ ...names, outcome: outcome === 'deadLettered' ? 'dead_lettered' : outcome }, count];
+  });
+  add(Counter, 'messages_total', 'Deliveries, by what became of them.', outcomes);
+
+  const queueGauges: [string, string, (consumer: ConsumerHealth) => number][] = [
+    ['consumers', 'Workers that take messages from the queue.', ({ state }) => Number(state === 'consuming')],
+    ['breakers_open', 'Workers whose breaker is open.', ({ state }) => Number(state === 'tripped')],
+    ['handler_slots', 'Handler calls that may run at once.', (one) => (one.state === 'disabled' ? 0 : one.concurrency)],
+    ['handlers_running', 'Handler calls that have not returned.', ({ running }) => running],
+    ['handlers_stuck', 'Handler calls that have outlived their timeout.', ({ stuck }) => stuck],
+    ['messages_buffered', 'Messages that wait in a worker for a handler.', ({ buffered }) => buffered],
+  ];
+  for (const [name, help, read] of queueGauges) add(Gauge, name, help, perQueue(read));
+
+  const states = connections.flatMap(({ name, state: now }) =>
+    ['connected', 'blocked', 'disconnected', 'closing'].map((state): Sample => {
+      return [{ connection: name, state }, Number(state === now)];
+    }),
+  );
+  add(Gauge, 'connections', 'Workers, by the state of their connection.', states);
+
+  const restarts = Object.entries(statuses.restarts).map(([reason, count]): Sample => [{ reason }, count]);
+  const memory = Math.max(0, ...reports.map((report) => report.memory));
+  add(Counter, 'worker_restarts_total', 'Workers that were replaced, by reason.', restarts);
+  add(Gauge, 'workers_expected', 'Workers that should be running.', [[{}, statuses.expected]]);
+  add(Gauge, 'workers_ready', 'Workers that are ready.', [[{}, reports.filter(isReady).length]]);
+  add(Gauge, 'worker_max_resident_bytes', 'Resident memory of the largest worker.', [[{}, memory]]);
+  return { type: registry.contentType, body: await registry.metrics() };
+}

@@ -1,0 +1,96 @@
+import type { StandardSchemaV1 } from '@standard-schema/spec';
+import type { HandlerDefinition } from '../config/definitions.js';
+import type { ResolvedHandler } from '../config/resolved-config.js';
+import type { Handler } from '../core/consumer/attempt.js';
+import { compose, type Next, NOTHING_PRODUCED, type Step } from '../core/consumer/pipeline.js';
+import { retryPolicy } from '../core/consumer/retry-policy.js';
+import { atMostOnceStep } from '../core/consumer/steps/at-most-once.js';
+import { batchPipeline, type BatchStep } from '../core/consumer/steps/batch.js';
+import { type Invoke, invokeHandler, type Produce } from '../core/consumer/steps/invoke.js';
+import { timeoutStep, withTimeout } from '../core/consumer/steps/timeout.js';
+import type { Context } from '../core/context.js';
+import { milliseconds } from '../core/util/duration.js';
+import type { DeadLetter } from '../features/dead-letters/dead-letter.js';
+import type { ResultPublisher } from '../features/results/result-publisher.js';
+import { nestReplies } from '../features/rpc/nest-protocol.js';
+import { plainReplies } from '../features/rpc/reply-style.js';
+import { Responder, type ResponderServices } from '../features/rpc/responder.js';
+import type { Tracing } from '../features/tracing/tracing.js';
+import { andThen } from '../core/util/async.js';
+
+/** A handler definition that can be called. */
+export interface CallableDefinition extends HandlerDefinition {
+  /** A method with `@OnDeadLetter` gets `letter` in place of the delivery. */
+  readonly invoke: (...args: [...Parameters<Invoke>, letter?: DeadLetter]) => unknown;
+  /** Publishes for its `@Publish`, which may name another connection. */
+  readonly results?: ResultPublisher;
+}
+
+/** What the pipelines of one connection's handlers share. */
+export interface SharedSteps {
+  readonly context: Context;
+  readonly responders: ResponderServices;
+  readonly tracing: Tracing | undefined;
+  readonly deadline: Step;
+  readonly propagate: Step | undefined;
+  readonly middleware: readonly Step[];
+}
+
+/** How one variant of a handler reads its payload. A handler has a variant for each contract. */
+export interface Reading {
+  readonly decode: Handler['decode'];
+  readonly schema: StandardSchemaV1 | undefined;
+}
+
+/** Builds a handler's pipeline from only the steps that it uses. This is where the features join the consume pipeline. */
+export function buildHandler(
+  { definition, options }: Pick<ResolvedHandler<CallableDefinition>, 'definition' | 'options'>,
+  { decode, schema }: Reading,
+  shared: SharedSteps,
+): Handler {
+  const { context, tracing, deadline, propagate, middleware } = shared;
+  const { name, invoke, reply } = definition;
+  const style = options.protocol ? nestReplies : reply && plainReplies(reply.format);
+  const responder = style && new Responder(shared.responders, style);
+  const produce = producerOf(definition, responder);
+  const timeout = options.timeout === undefined ? undefined : milliseconds(options.timeout);
+
+  let run: Next;
+  if (options.batch) {
+    const limit: BatchStep = (attempts, next) => withTimeout(attempts, timeout!, context.clock, next);
+    const steps = [tracing?.batchStep, timeout !== undefined && limit];
+    run = batchPipeline([deadline, ...middleware], { invoke, schema, steps, log: context.log });
+  } else {
+    const steps = [
+      tracing?.consumeStep,
+      options.ack === 'none' && atMostOnceStep,
+      deadline,
+      propagate,
+      timeout !== undefined && timeoutStep(timeout, context.clock),
+      middleware.length > 0 && responder?.requireReply,
+      ...middleware,
+      Boolean(tracing ?? propagate ?? middleware[0]) && responder?.recordContext,
+    ];
+    run = compose(steps, invokeHandler(invoke, schema, produce));
+  }
+  return {
+    name,
+    definition,
+    retry: retryPolicy(options.retry),
+    manual: options.ack === 'manual',
+    produces: produce !== undefined,
+    decode,
+    run,
+    failureReply: responder && ((error, attempt) => responder.failureReply(error, attempt)),
+  };
+}
+
+/** What a handler's result stands for: the messages of its `@Publish`, and then its reply. */
+function producerOf({ publish, results }: CallableDefinition, responder: Responder | undefined): Produce | undefined {
+  const publishResult: Produce | undefined =
+    publish && results && ((result, attempt) => results.produce(publish, result, attempt));
+  if (!responder) return publishResult;
+  if (!publishResult) return (result, attempt) => responder.addReply(NOTHING_PRODUCED, result, attempt);
+  return (result, attempt) =>
+    andThen(publishResult(result, attempt), (produced) => responder.addReply(produced, result, attempt));
+}

@@ -1,0 +1,77 @@
+import type { ConsumerStatus } from '../core/consumer/status.js';
+import type { Warren } from './warren.js';
+
+/** The health of one consumer. One that was paused or left out on purpose, or whose breaker is open, counts as ready. */
+export interface ConsumerHealth extends ConsumerStatus {
+  /** Whether it does what it is meant to. */
+  readonly ready: boolean;
+  /** Why not. */
+  readonly reason: string | undefined;
+}
+
+/** The health of one named connection. */
+export interface ConnectionHealth {
+  /** The module's `name`. */
+  readonly name: string;
+  /** `blocked`: the broker is in an alarm and takes no publishes. */
+  readonly state: 'connected' | 'blocked' | 'disconnected' | 'closing';
+  /** Whether it can publish and has its whole topology. */
+  readonly ready: boolean;
+  /** Why not. */
+  readonly reason: string | undefined;
+  /** Its consumers. */
+  readonly consumers: readonly ConsumerHealth[];
+}
+
+/** The health of the whole app. */
+export interface HealthReport {
+  /** Whether every connection and consumer is ready. */
+  readonly ready: boolean;
+  /** One line for each that is not. */
+  readonly reasons: readonly string[];
+  /** The details. */
+  readonly connections: readonly ConnectionHealth[];
+}
+
+/** Says whether the app is ready to publish and consume, and if not, why. */
+export class WarrenHealth {
+  /** @internal */
+  constructor(private readonly connections: () => Iterable<Warren>) {}
+
+  /** Reads the state in this process. It asks the broker nothing, so it is cheap and never waits. */
+  check(): HealthReport {
+    const connections = Array.from(this.connections(), connectionHealth);
+    const reasons = connections.flatMap(({ name, reason, consumers }) => [
+      ...(reason ? [`connection '${name}': ${reason}`] : []),
+      ...consumers.filter(({ ready }) => !ready).map((consumer) => `queue '${consumer.queue}': ${consumer.reason}`),
+    ]);
+    return { ready: reasons.length === 0, reasons, connections };
+  }
+
+  /** The same check as a result for Terminus: `health.check([() => warrenHealth.indicator()])`. */
+  indicator(key = 'rabbitmq'): Record<string, { status: 'up' | 'down'; reasons?: readonly string[] }> {
+    const { ready, reasons } = this.check();
+    return { [key]: ready ? { status: 'up' } : { status: 'down', reasons } };
+  }
+}
+
+function connectionHealth(warren: Warren): ConnectionHealth {
+  const { session, problem } = warren.connector;
+  const [state, reason]: [ConnectionHealth['state'], string | undefined] = warren.closing
+    ? ['closing', 'the app is shutting down']
+    : !session
+      ? ['disconnected', problem]
+      : session.blocked !== undefined
+        ? ['blocked', `blocked by the broker: ${session.blocked}`]
+        : ['connected', warren.topology.problem];
+  const consumers = warren.consumers.map((consumer) => consumerHealth(consumer.status()));
+  return { name: warren.settings.name, state, ready: reason === undefined, reason, consumers };
+}
+
+function consumerHealth(status: ConsumerStatus): ConsumerHealth {
+  let reason: string | undefined;
+  if (status.state === 'waiting') reason = `not subscribed${status.problem ? `: ${status.problem}` : ' yet'}`;
+  else if (status.state === 'draining' || status.state === 'stopped') reason = status.state;
+  else if (status.stuck > 0) reason = `${status.stuck} handler call(s) stuck past their timeout`;
+  return { ...status, ready: reason === undefined, reason };
+}

@@ -1,0 +1,36 @@
+import { nameOnBroker } from '../core/topology/names.js';
+import { queueFailure } from '../core/topology/problems.js';
+import type { Queue, TemporaryQueue } from '../core/topology/values.js';
+import type { Channel } from '../core/transport/transport.js';
+import type { QueueStats } from '../core/transport/wire.js';
+import type { Warren } from './warren.js';
+
+/** Looks at queues on the broker. A queue goes by its name in code; so do `<name>.dlq` and `<name>.retry.<ms>`. */
+export class Queues {
+  /** @internal */
+  constructor(private readonly warren: Warren) {}
+
+  /** How many messages wait in the queue, and how many consumers it has. */
+  stats(queue: Queue | TemporaryQueue | string): Promise<QueueStats> {
+    return this.withQueue(queue, (channel, name) => channel.checkQueue(name));
+  }
+
+  /** Deletes the messages that wait in the queue, and resolves with their number. Those being handled stay. */
+  purge(queue: Queue | TemporaryQueue | string): Promise<number> {
+    return this.withQueue(queue, (channel, name) => channel.purge(name));
+  }
+
+  /** Runs `work` on a channel of its own, with the queue's name on the broker and typed errors. */
+  private async withQueue<T>(
+    queue: Queue | TemporaryQueue | string,
+    work: (channel: Channel, name: string) => Promise<T>,
+  ): Promise<T> {
+    const session = await this.warren.connector.connected();
+    const name = nameOnBroker('Queues', this.warren.config.planner, queue, session.id);
+    try {
+      return await session.withChannel((channel) => work(channel, name));
+    } catch (cause) {
+      throw queueFailure(name, cause);
+    }
+  }
+}

@@ -1,0 +1,183 @@
+import { Subject } from 'rxjs';
+import type { Definitions } from '../config/definitions.js';
+import type { AppSettings } from '../config/options.js';
+import { resolveConfig, type ResolvedConfig, type ResolvedQueue } from '../config/resolved-config.js';
+import { Connector } from '../core/connection/connector.js';
+import { TopologyManager } from '../core/connection/topology-manager.js';
+import type { SuspectQueue } from '../core/consumer/admission/suspect-queue.js';
+import { Consumer, type ConsumerServices } from '../core/consumer/consumer.js';
+import { messageFields } from '../core/consumer/reporter.js';
+import type { Context } from '../core/context.js';
+import { ConfigError } from '../core/errors.js';
+import { type WarrenEvent, WarrenEvents } from '../core/events.js';
+import { Log, type LogSink } from '../core/log.js';
+import { Destinations } from '../core/publisher/destinations.js';
+import { encodeHeaders, PublishPipeline } from '../core/publisher/publish-pipeline.js';
+import { ConfirmingPublisher } from '../core/publisher/sink/confirming-publisher.js';
+import type { Planner } from '../core/topology/planner.js';
+import type { Transport } from '../core/transport/transport.js';
+import { within } from '../core/util/async.js';
+import { noticeOf } from '../features/dead-letters/on-dead-letter.js';
+import { DelayRelay } from '../features/delay/delay-relay.js';
+import { delayStep } from '../features/delay/delay-step.js';
+import { consumeSteps, publishStep } from '../features/middleware/middleware-steps.js';
+import type { WarrenMiddleware } from '../features/middleware/warren-middleware.js';
+import { inheritStep, propagatedFields, propagateStep } from '../features/propagation/propagation.js';
+import { ResultPublisher } from '../features/results/result-publisher.js';
+import { deadlineStep } from '../features/rpc/deadline.js';
+import type { Disclose } from '../features/rpc/reply-style.js';
+import { Requester } from '../features/rpc/requester.js';
+import type { Tracer } from '../features/tracing/tracer.js';
+import { Tracing } from '../features/tracing/tracing.js';
+import type { CallableDefinition, SharedSteps } from './handler-builder.js';
+import { buildRouter } from './router.js';
+
+/** What the framework around Warren supplies. */
+export interface Integrations {
+  readonly disclose?: Disclose;
+  readonly middleware?: readonly WarrenMiddleware[];
+  readonly tracer?: Tracer;
+}
+
+/** Confirms get at least this many milliseconds at shutdown, even if handlers have used up `drainTimeout`. */
+const LEAST_GRACE = 500;
+
+/** One named connection: the core, and the features on it. Its life is `configure`, `connect`, `consume`, `stop`, `close`. */
+export class Warren {
+  readonly context: Context;
+  readonly connector: Connector;
+  readonly topology: TopologyManager;
+  readonly sink: ConfirmingPublisher;
+  readonly pipeline: PublishPipeline;
+  readonly results: ResultPublisher;
+  readonly requester: Requester;
+  readonly relay: DelayRelay;
+  readonly events: WarrenEvents;
+  consumers: readonly Consumer[] = [];
+  /** The app is shutting down. */
+  closing = false;
+  /** Set by `stop`: some handler outlasted `drainTimeout`. */
+  missedDeadline = false;
+  private readonly directSink: ConfirmingPublisher;
+  private readonly services: ConsumerServices;
+  private readonly subject = new Subject<WarrenEvent>();
+  private resolved: ResolvedConfig | undefined;
+  private deadline: number | undefined;
+
+  constructor(
+    readonly settings: AppSettings,
+    readonly transport: Transport,
+    logSink: LogSink,
+    suspects: SuspectQueue,
+  ) {
+    const emit = (event: WarrenEvent): void => this.subject.next(event);
+    const context = (this.context = { settings, log: new Log(logSink), clock: transport.clock, emit });
+    const connector = (this.connector = new Connector(context, transport));
+    const topology = (this.topology = new TopologyManager(context, transport));
+    const sink = (this.sink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
+    const destinations = new Destinations(topology, () => this.planner);
+    const logFields = settings.propagate && propagatedFields(settings.propagate);
+    this.events = new WarrenEvents((subscriber) => this.subject.subscribe(subscriber));
+    this.services = { context, connector, topology, sink, suspects, logFields };
+    this.pipeline = new PublishPipeline(settings.limits, sink, destinations);
+    this.directSink = new ConfirmingPublisher(
+      context,
+      connector,
+      settings.publishTimeout,
+      transport.inProcess ? 'stored' : 'routed',
+    );
+    this.relay = new DelayRelay(this.services);
+    this.results = new ResultPublisher(this.pipeline);
+    this.requester = new Requester(context, connector, destinations, this.pipeline);
+  }
+
+  get config(): ResolvedConfig {
+    if (this.resolved) return this.resolved;
+    throw new ConfigError(
+      'Warren has not started yet. Use it from onModuleInit on, not in a constructor or factory; in a test, call init() first.',
+    );
+  }
+
+  get planner(): Planner {
+    return this.config.planner;
+  }
+
+  /** Checks the definitions, and builds both pipelines and the consumers. Touches no broker. */
+  configure(definitions: Definitions<CallableDefinition>, integrations: Integrations = {}): void {
+    const { context, settings, pipeline, sink, directSink, services } = this;
+    const { disclose = () => undefined, middleware = [], tracer } = integrations;
+    const { queues, plan } = (this.resolved = resolveConfig(settings, definitions));
+    const tracing = tracer && new Tracing(tracer, context.log);
+    pipeline.use([inheritStep, publishStep(middleware), encodeHeaders, tracing?.publishStep, delayStep(this.relay)]);
+
+    const logFields = services.logFields ?? messageFields;
+    const shared: SharedSteps = {
+      context,
+      responders: { log: context.log, logFields, pipeline, sink, directSink, disclose },
+      tracing,
+      deadline: deadlineStep(context.clock),
+      propagate: settings.propagate && propagateStep(settings.propagate),
+      middleware: consumeSteps(middleware),
+    };
+    this.consumers = queues.map(
+      (queue) =>
+        new Consumer(
+          { ...services, besideDeadLetter: noticesFor(queue, queues) },
+          queue.spec,
+          buildRouter(queue, plan, shared),
+        ),
+    );
+  }
+
+  /** Connects and declares the topology. From here on, messages can be published. */
+  connect(): Promise<void> {
+    return this.connector.start((session, strict) => this.topology.prepare(session, this.config.plan, strict));
+  }
+
+  /** Starts the consumers. */
+  async consume(): Promise<void> {
+    await Promise.all(this.consumers.map((consumer) => consumer.start(!this.settings.lazy)));
+    if (this.settings.delays !== false) void this.relay.watch();
+  }
+
+  /** Stops the consumers and waits for their handlers. Resolves with whether all finished in time. */
+  async drain(): Promise<boolean> {
+    const { drainTimeout } = this.settings;
+    const deadline = Date.now() + drainTimeout;
+    const responders = this.consumers.filter(({ spec }) => spec.stopsLast);
+    const others = this.consumers.filter(({ spec }) => !spec.stopsLast);
+    const drained = others.map((consumer) => consumer.drain(drainTimeout));
+    // A running handler may yet need a reply that only this process can give. Responders keep time of their own to finish.
+    if (others.some((consumer) => consumer.status().active > 0)) await within(drainTimeout / 2, Promise.all(drained));
+    drained.push(...responders.map((consumer) => consumer.drain(deadline - Date.now())));
+    return (await Promise.all(drained)).every(Boolean);
+  }
+
+  /** Drains for good. Publishing still works. */
+  async stop(): Promise<void> {
+    const { drainTimeout } = this.settings;
+    this.closing = true;
+    this.deadline ??= Date.now() + drainTimeout;
+    const [inTime] = await Promise.all([this.drain(), this.relay.stop(drainTimeout)]);
+    this.missedDeadline ||= !inTime;
+  }
+
+  /** Waits for open confirms, within what is left of `drainTimeout`, and closes. Leaves no socket or timer. */
+  async close(): Promise<void> {
+    await this.stop();
+    await Promise.all([
+      this.requester.close(),
+      this.directSink.close(0),
+      this.sink.close(Math.max(this.deadline! - Date.now(), LEAST_GRACE)),
+    ]);
+    await this.connector.close();
+    this.context.log.flush();
+    this.subject.complete();
+  }
+}
+
+/** If an `@OnDeadLetter` method takes the queue's dead letters: what addresses a copy of each to that method's queue. */
+function noticesFor(source: ResolvedQueue, queues: readonly ResolvedQueue[]): ConsumerServices['besideDeadLetter'] {
+  const target = queues.find(({ deadLettersOf }) => deadLettersOf === source)?.spec.queue.declaration.name;
+  return target === undefined ? undefined : (letter) => noticeOf(letter, target);
+}
