@@ -2,8 +2,9 @@
 // The `warren` command. Each command's code is imported only when it runs, so that `--help` loads no more than this.
 import { Command, Option } from 'commander';
 import { clean, exit, fail, quietOnClosedPipe } from './exit.js';
-import { duration, filled, list, pairs, port, positiveInteger, shortText, urlOption } from './flags.js';
+import { duration, filled, list, port, positiveInteger, shortText, urlOption } from './flags.js';
 import { guard } from './guards.js';
+import { addMessageCommands } from './message-commands.js';
 import { version } from './version.js';
 
 const MODULE_FILE = 'the built file that exports the root module, such as dist/app.module.js';
@@ -103,25 +104,7 @@ deadLetterOperation(dlq, 'purge', 'delete dead letters for good')
   .option('-y, --yes', 'do not ask first')
   .action(async (queue, options) => (await import('./commands/dlq.js')).purgeCommand(queue, options));
 
-brokerOperation(program, 'publish', "send one message, and wait for the broker's confirm")
-  .argument('<exchange>', 'the exchange; amq.default sends straight to the queue that the key names')
-  .argument('<routing-key>', 'the routing key')
-  .argument('[body]', 'the body (default: standard input)')
-  .option('--content-type <type>', 'anything but JSON is sent unchecked (default: application/json)', shortText)
-  .option('-H, --header <name=value>', 'a text header, or name:=json for another type; repeatable', pairs)
-  .option('--message-id <id>', '(default: a random one)', shortText)
-  .option('--correlation-id <id>', 'the request or workflow that the message belongs to', shortText)
-  .action(async (exchange, key, body, options) =>
-    (await import('./commands/publish.js')).publishCommand(exchange, key, body, options),
-  );
-
-brokerOperation(program, 'tail', 'show copies of the messages that are published to an exchange')
-  .argument('<exchange>', 'the exchange')
-  .argument('[keys...]', 'binding keys; a direct exchange needs them (default: #)')
-  .option('-H, --header <name=value>', 'on a headers exchange, a header to match; repeatable', pairs)
-  .option('--count <count>', 'stop after so many', positiveInteger)
-  .option('--full', 'add the headers and the whole body')
-  .action(async (exchange, keys, options) => (await import('./commands/tail.js')).tailCommand(exchange, keys, options));
+addMessageCommands((name, description) => brokerOperation(program, name, description));
 
 guard(program);
 quietOnClosedPipe();
