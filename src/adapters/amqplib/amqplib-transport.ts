@@ -10,6 +10,7 @@ import type {
 import { backgroundClock, systemClock, within } from '../../core/util/async.js';
 import { AmqplibChannel, type ChannelHost } from './amqplib-channel.js';
 import { Wire } from './internals.js';
+import { linkOf } from './link.js';
 import { translateError } from './translate-error.js';
 
 const CLOSE_TIMEOUT = 1000;
@@ -68,6 +69,7 @@ class AmqplibConnection implements Connection, ChannelHost {
   readonly resumesConsumers: boolean;
   readonly prioritisesConsumers: boolean;
   readonly channelLimit: number;
+  readonly heartbeat: number;
   failure: Error | undefined;
   private ended = false;
 
@@ -82,6 +84,7 @@ class AmqplibConnection implements Connection, ChannelHost {
     this.prioritisesConsumers = product === 'RabbitMQ' && major >= 4;
     this.wire = new Wire(model);
     this.channelLimit = this.wire.channelLimit;
+    this.heartbeat = linkOf(model).heartbeat;
     model
       .on('blocked', (reason) => listener.blocked(reason))
       .on('unblocked', () => listener.blocked(undefined))

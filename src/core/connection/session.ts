@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
+import { BrokerError } from '../transport/broker-error.js';
 import type { Channel, Connection, Endpoint, Transport } from '../transport/transport.js';
+import { EventLoopWatch } from './event-loop-watch.js';
 
 /**
  * The two connections to one node, which live and die together. In an alarm the broker stops reading a connection
@@ -17,6 +19,8 @@ export class Session {
   /** Called when `blocked` changes. */
   onBlocked?: () => void;
   private readonly ending = new AbortController();
+  private eventLoop: EventLoopWatch | undefined;
+  private lostToBlock = false;
 
   private constructor(readonly endpoint: Endpoint) {
     setMaxListeners(0, this.ending.signal);
@@ -30,7 +34,7 @@ export class Session {
         endpoint,
         `warren ${name} ${role} (${hostname()}, pid ${process.pid})`,
         {
-          lost: (error) => session.destroy(error),
+          lost: (error) => session.lost(error),
           blocked: (reason) => {
             if (role !== 'publishing') return;
             session.blocked = reason;
@@ -46,6 +50,7 @@ export class Session {
       ]);
       for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
       session.ended.throwIfAborted();
+      session.eventLoop = new EventLoopWatch((session.control.heartbeat ?? 0) * 1000);
       return session;
     } catch (error) {
       session.destroy(error as Error);
@@ -56,6 +61,15 @@ export class Session {
   /** Aborts, with the cause as its reason, when the session is over. */
   get ended(): AbortSignal {
     return this.ending.signal;
+  }
+
+  /**
+   * Whether a blocked event loop has cost this session its connections. After a block of three heartbeat timeouts that
+   * is certain, so this is true at once, even in the turn in which the block ends. The broker may or may not close a
+   * connection over a shorter block; this then turns true just before `ended` aborts. Once true, it stays true.
+   */
+  wasBlockedPastHeartbeat(): boolean {
+    return this.lostToBlock || this.eventLoop?.sawFatalBlock === true;
   }
 
   /** Runs `work` on a channel of its own, so that a channel error disturbs nothing else. */
@@ -70,13 +84,22 @@ export class Session {
 
   /** Closes both connections politely, in bounded time. */
   async close(): Promise<void> {
+    this.eventLoop?.stop();
     this.ending.abort(new Error('The app is shutting down.'));
     await Promise.all([this.control.close(), this.publishing.close()]);
   }
 
   destroy(cause: Error): void {
+    this.eventLoop?.stop();
     this.ending.abort(cause);
     this.control?.destroy();
     this.publishing?.destroy();
+  }
+
+  private lost(cause: Error): void {
+    // The broker gives no reason when it closes a connection over missed heartbeats.
+    const block = this.ended.aborted || cause instanceof BrokerError ? undefined : this.eventLoop?.explainLoss();
+    this.lostToBlock ||= block !== undefined;
+    this.destroy(block === undefined ? cause : new Error(block, { cause }));
   }
 }

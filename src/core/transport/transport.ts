@@ -57,6 +57,8 @@ export interface Connection {
   readonly prioritisesConsumers?: boolean;
   /** The most channels that can be open at once. */
   readonly channelLimit?: number;
+  /** The heartbeat timeout in seconds, as agreed with the broker. 0 or absent if there are no heartbeats. */
+  readonly heartbeat?: number;
   /** With `confirm`, the broker confirms the channel's publishes, numbered from 1. */
   openChannel(listener: ChannelListener, confirm?: boolean): Promise<Channel>;
   /** Closes politely, after what was already sent. Always resolves, within a bounded time. */
