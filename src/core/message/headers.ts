@@ -29,6 +29,10 @@ export const Header = {
   correlationId: 'x-warren-correlation-id',
   /** On a message for an `@OnDeadLetter` method: the dead letter's record of its failure, as JSON. */
   letter: 'x-warren-letter',
+  /** On a dead letter whose handler succeeded: the results that could not be published, as JSON. */
+  results: 'x-warren-results',
+  /** In place of that, for large results: the offset in the body at which their JSON begins. */
+  resultsAt: 'x-warren-results-at',
   /** On a delayed message: where and how it is published when due. */
   delayExchange: 'x-warren-delay-exchange',
   delayRoutingKey: 'x-warren-delay-routing-key',
