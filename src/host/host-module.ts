@@ -5,6 +5,7 @@ import { DEFAULT_CONNECTION } from '../config/options.js';
 import { Warren } from '../runtime/warren.js';
 import type { HostOverrides, Registry } from '../nest/registry.js';
 import { HOST_OVERRIDES, OPTIONS, REGISTRY, serviceToken } from '../nest/tokens.js';
+import { loggerModule } from './injected-logger.js';
 import type { WorkerOptions } from './options.js';
 
 /** The root module of an app. */
@@ -46,7 +47,7 @@ export function hostModule(app: RootModule, options: WorkerOptions, milestones: 
   };
   return {
     module: WarrenHostModule,
-    imports: [overrides, app],
+    imports: [loggerModule(options.logger), overrides, app],
     providers: [
       { provide: 'subscribing', useFactory: () => ({ onApplicationBootstrap: () => milestones.subscribing() }) },
     ],

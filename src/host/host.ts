@@ -2,6 +2,7 @@ import { Logger } from '@nestjs/common';
 import { within } from '../core/util/async.js';
 import { WorkerStatusRegistry } from './worker-status-registry.js';
 import type { RootModule } from './host-module.js';
+import { isLoggerClass } from './injected-logger.js';
 import { bytes, checkWorkerOptions, type WorkerOptions } from './options.js';
 import { ownProcess, supervisorAt } from './supervisor-link.js';
 import { SUPERVISOR_PID } from './protocol.js';
@@ -18,7 +19,7 @@ const FLUSH_TIMEOUT = 1000;
 export async function host(where: string, load: () => Promise<RootModule>, options: WorkerOptions): Promise<never> {
   checkWorkerOptions(where, options);
   const { workers, maxMemory, port, host: address = '127.0.0.1', logger } = options;
-  if (logger !== undefined) Logger.overrideLogger(logger);
+  if (logger !== undefined && !isLoggerClass(logger)) Logger.overrideLogger(logger);
 
   const supervisor = process.env[SUPERVISOR_PID];
   // The processes that the app starts are not workers.

@@ -5,7 +5,7 @@ import { type WorkerStatusRegistry, isReady } from './worker-status-registry.js'
 
 type Sample = [labels: Record<string, string>, value: number];
 
-/** The statuses in Prometheus's text format, summed over the workers. */
+/** The workers' reports in Prometheus's text format, summed over the workers. */
 export async function renderMetrics(statuses: WorkerStatusRegistry): Promise<{ type: string; body: string }> {
   const registry = new Registry();
   const add = (Metric: typeof Counter | typeof Gauge, name: string, help: string, samples: Sample[]): void => {
@@ -24,7 +24,7 @@ export async function renderMetrics(statuses: WorkerStatusRegistry): Promise<{ t
       consumers.map((consumer): Sample => [{ connection: name, queue: consumer.queue }, read(consumer)]),
     );
 
-  const outcomes = statuses.tallies().map(({ count, outcome, ...names }): Sample => {
+  const outcomes = statuses.outcomeCounts().map(({ count, outcome, ...names }): Sample => {
     return [{ ...names, outcome: outcome === 'deadLettered' ? 'dead_lettered' : outcome }, count];
   });
   add(Counter, 'messages_total', 'Deliveries, by what became of them.', outcomes);

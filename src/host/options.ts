@@ -1,4 +1,4 @@
-import type { NestApplicationOptions } from '@nestjs/common';
+import type { LoggerService, NestApplicationOptions, Type } from '@nestjs/common';
 import { checkOptions, is, rule, type Rules } from '../core/util/rules.js';
 
 /** The options of `runWorker`. */
@@ -15,8 +15,11 @@ export interface WorkerOptions {
   readonly maxMemory?: number | string;
   /** Replaces the `url` of the app's only connection, or else of its default one. */
   readonly url?: string | readonly string[];
-  /** The logger or log levels, as `NestFactory` takes them. */
-  readonly logger?: NestApplicationOptions['logger'];
+  /**
+   * The logger or log levels, as `NestFactory` takes them, or the class of a logger that the app provides. By default
+   * the host uses the app's nestjs-pino `Logger` or its subclass of `ConsoleLogger`, if it provides one.
+   */
+  readonly logger?: NestApplicationOptions['logger'] | Type<LoggerService>;
 }
 
 const MEGABYTE = 1024 * 1024;

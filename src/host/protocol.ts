@@ -35,11 +35,11 @@ export type Envelope =
   | { readonly warren: 'failure'; readonly failure: Failure }
   | { readonly warren: 'stop' };
 
-/** Whoever a worker answers to: its supervisor, or its own process when it has none. */
+/** A worker's connection to its supervisor, or to its own process when it has none. */
 export interface SupervisorLink {
   /** The signals that stop the worker. */
   readonly signals: readonly NodeJS.Signals[];
-  /** Registers what to call when the link wants the worker to stop, or is gone. */
+  /** Registers what to call when the supervisor wants the worker to stop, or is gone. */
   onStop(stop: (why: string) => void): void;
   /** Resolves once the report has left, so that the process may end. */
   report(report: Report): Promise<void>;

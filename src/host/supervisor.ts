@@ -84,14 +84,14 @@ export class Supervisor {
   }
 
   private async keepFilled(slot: number): Promise<void> {
-    let [setbacks, failedStarts] = [0, 0];
+    let [restarts, failedStarts] = [0, 0];
     while (!this.stopped) {
       const since = performance.now();
       this.slots[slot] = this.spawn();
-      const [worker, ending] = await this.vacancy(slot);
+      const [worker, ending] = await this.endWithoutSuccessor(slot);
       if (this.stopped) return;
 
-      setbacks = performance.now() - since > STABLE_AFTER && !ending.atStart ? 0 : setbacks + 1;
+      restarts = performance.now() - since > STABLE_AFTER && !ending.atStart ? 0 : restarts + 1;
       // Workers that have run outlast a broker outage, so one that is replaced during it must too.
       const outage = this.everRan && ending.code === 'WARREN_CONNECTION';
       failedStarts = ending.atStart && !outage ? failedStarts + 1 : 0;
@@ -100,7 +100,7 @@ export class Supervisor {
       if (failedStarts === MOST_FAILED_STARTS)
         return this.giveUp(`Giving up after ${failedStarts} failed starts in a row. ${ending.cause}`);
 
-      const delay = Math.round(backoff(setbacks + 2));
+      const delay = Math.round(backoff(restarts + 2));
       const what = ending.atStart ? 'could not start' : 'has ended';
       if (!worker.leaving) say('warn', `Worker ${worker.pid} ${what}; restarting in ${delay} ms. ${ending.cause}`);
       this.statuses.restarted(worker.leaving ? 'memory' : 'exit');
@@ -109,7 +109,7 @@ export class Supervisor {
   }
 
   /** Waits until a worker ends without a successor in its slot. */
-  private async vacancy(slot: number): Promise<[WorkerProcess, Ending]> {
+  private async endWithoutSuccessor(slot: number): Promise<[WorkerProcess, Ending]> {
     for (;;) {
       const worker = this.slots[slot]!;
       const ending = await worker.ended;

@@ -1,4 +1,4 @@
-import type { INestApplicationContext } from '@nestjs/common';
+import { type INestApplicationContext, Logger } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { Consumer } from '../core/consumer/consumer.js';
 import { WarrenHealth } from '../runtime/health.js';
@@ -42,6 +42,7 @@ export class WorkerHost {
 
     this.stopping = true;
     if (this.connections.length === 0) {
+      Logger.flush();
       say('log', `${why}: stopped before the app had started.`);
       return 0;
     }
@@ -67,7 +68,10 @@ export class WorkerHost {
   private async start(): Promise<INestApplicationContext | undefined> {
     const { only } = this.options;
     try {
-      const root = hostModule(await this.load(), this.options, {
+      const module = await this.load();
+      // Until it is known whether the app provides a logger.
+      Logger.attachBuffer();
+      const root = hostModule(module, this.options, {
         connected: (registry) => {
           this.connections = [...registry.connections.values()];
           if (only) narrow(this.consumers, [only].flat());
@@ -87,6 +91,7 @@ export class WorkerHost {
       if (!this.stopping) say('log', `Worker started, consuming ${queues.join(', ') || 'no queue'}.`);
       return app;
     } catch (error) {
+      Logger.flush();
       const code = (error as { code?: unknown } | undefined)?.code;
       // Nest has logged the errors of constructors and factories, but not those of hooks. Warren's own say enough.
       if (this.connections.length > 0 && !String(code).startsWith('WARREN_')) trace('A start-up hook threw.', error);

@@ -8,7 +8,7 @@ const LONGEST_SILENCE = 60_000;
 const OUTCOMES: readonly (keyof OutcomeCounts)[] = ['handled', 'retried', 'deadLettered', 'refused', 'dropped'];
 
 /** How many of one queue's messages came to one end. */
-interface Tally {
+interface OutcomeCount {
   readonly connection: string;
   readonly queue: string;
   readonly outcome: keyof OutcomeCounts;
@@ -20,14 +20,14 @@ export function isReady({ phase, health }: Report): boolean {
   return phase === 'running' && health.ready;
 }
 
-/** The latest word from every worker. Probes read it and never wait for a worker, however busy that is. */
+/** The latest report of every worker. Probes read it and never wait for a worker, however busy that is. */
 export class WorkerStatusRegistry {
   /** The supervisor is shutting down. */
   stopping = false;
   /** How many workers were replaced, and why. */
   readonly restarts = { exit: 0, memory: 0, signal: 0 };
   private readonly workers = new Map<number, { report: Report; at: number }>();
-  private readonly retired = new Map<string, Tally>();
+  private readonly retired = new Map<string, OutcomeCount>();
 
   /** `expected` is the number of workers that should be running. */
   constructor(readonly expected: number) {}
@@ -45,9 +45,9 @@ export class WorkerStatusRegistry {
   retire(pid: number): void {
     const last = this.workers.get(pid)?.report;
     this.workers.delete(pid);
-    for (const tally of last ? talliesOf(last) : []) {
-      const key = JSON.stringify([tally.connection, tally.queue, tally.outcome]);
-      this.retired.set(key, { ...tally, count: tally.count + (this.retired.get(key)?.count ?? 0) });
+    for (const counted of last ? countsOf(last) : []) {
+      const key = JSON.stringify([counted.connection, counted.queue, counted.outcome]);
+      this.retired.set(key, { ...counted, count: counted.count + (this.retired.get(key)?.count ?? 0) });
     }
   }
 
@@ -56,8 +56,8 @@ export class WorkerStatusRegistry {
   }
 
   /** The counts of all workers, past and present. Those with the same names are to be added up. */
-  tallies(): Tally[] {
-    return [...this.retired.values(), ...this.reports.flatMap(talliesOf)];
+  outcomeCounts(): OutcomeCount[] {
+    return [...this.retired.values(), ...this.reports.flatMap(countsOf)];
   }
 
   /** Why only a restart of the whole host would help. The broker's state is never such a reason. */
@@ -79,7 +79,7 @@ export class WorkerStatusRegistry {
   }
 }
 
-function talliesOf({ health }: Report): Tally[] {
+function countsOf({ health }: Report): OutcomeCount[] {
   return health.connections.flatMap(({ name, consumers }) =>
     consumers.flatMap((consumer) =>
       OUTCOMES.map((outcome) => ({ connection: name, queue: consumer.queue, outcome, count: consumer[outcome] })),

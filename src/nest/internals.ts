@@ -147,6 +147,11 @@ export async function resolveInScope(
   return moduleRef.resolve<object>(wrapper.token as Type, contextId, { strict: true });
 }
 
+/** An instance of a scoped provider, in a scope of its own. */
+export function resolveProvider<T>({ host, token }: InstanceWrapper): Promise<T> {
+  return moduleRefOf(host!).resolve<T>(token as Type);
+}
+
 function moduleRefOf(module: NestModule): ModuleRef {
   return module.getProviderByKey<ModuleRef>(ModuleRef).instance;
 }

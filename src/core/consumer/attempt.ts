@@ -46,6 +46,13 @@ export interface AttemptOwner {
   request(attempt: Attempt, request: Request, error?: unknown): void;
 }
 
+/** The attempts that started together for one call of a batch handler. */
+export interface Batch {
+  readonly attempts: readonly Attempt[];
+  /** For the batch pipeline's own use. */
+  state?: unknown;
+}
+
 /** Called with the error of an attempt that failed, and with nothing after a success. */
 export type SettledListener = (failure?: { error: unknown }) => void;
 
@@ -55,8 +62,8 @@ export class Attempt implements DeliveryControls {
   readonly handler: Handler;
   /** Gives the payload, or throws, if the body had to be decoded before the pipeline: to route or to order it. */
   decoded: (() => unknown) | undefined = undefined;
-  /** The attempts that started together with this one, itself included. */
-  batch: readonly Attempt[] | undefined = undefined;
+  /** The batch that it started in. */
+  batch: Batch | undefined = undefined;
   /** The pipeline has started and has not returned. Only the owner sets this. */
   running = false;
   /** The first decision wins. Only the owner sets this. */

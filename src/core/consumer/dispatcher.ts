@@ -112,8 +112,8 @@ export class Dispatcher implements JobHost {
   attemptEnded(job: Job): void {
     const { handler, batch } = job.attempt;
     // A manual handler may return at once and do its work later: what counts is the time until it settles.
-    if (handler.manual && (!batch || batch[0] === job.attempt))
-      this.prefetch.measure(batch ? batch.map(({ owner }) => owner as Job) : [job]);
+    if (handler.manual && (!batch || batch.attempts[0] === job.attempt))
+      this.prefetch.measure(batch ? batch.attempts.map(({ owner }) => owner as Job) : [job]);
     if (job.state === 'settled') this.buffer.release?.(job);
     this.scheduler.attemptEnded();
     this.guard.loadFell();
@@ -127,7 +127,7 @@ export class Dispatcher implements JobHost {
 
   /** One handler call. Each message's pipeline starts in a clean async context, and the slot is free when all have returned. */
   private call(jobs: readonly Job[], refusal?: Error): void {
-    const batch = this.spec.batch && jobs.map(({ attempt }) => attempt);
+    const batch = this.spec.batch && { attempts: jobs.map(({ attempt }) => attempt), state: undefined };
     let running = jobs.length;
     const returned = (): void => {
       if (--running === 0) this.callReturned(jobs);

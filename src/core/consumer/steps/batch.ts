@@ -1,6 +1,6 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Log } from '../../log.js';
-import { andFinally, andThen, ignore, resolveResult } from '../../util/async.js';
+import { andThen, ignore, resolveResult } from '../../util/async.js';
 import { inCleanContext } from '../../util/clean-context.js';
 import { messageOf } from '../../util/text.js';
 import type { Attempt, Produced } from '../attempt.js';
@@ -18,12 +18,39 @@ export interface BatchHandler {
   readonly log: Log;
 }
 
-/** A message whose own pipeline waits for the batch's call. */
+/** A message that has joined the call. */
 interface Member {
   readonly attempt: Attempt;
   payload: unknown;
-  resolve(produced: Produced): void;
-  reject(error: unknown): void;
+  failure?: { readonly error: unknown };
+}
+
+/** Collects the messages of one batch, and calls the handler when each has joined or dropped out. */
+class BatchCall {
+  /** Resolves when the handler has returned for every member. Never rejects. */
+  readonly done: Promise<void>;
+  private readonly members: Member[] = [];
+  private missing: number;
+  private finish!: (called?: Promise<void>) => void;
+
+  constructor(
+    private readonly handler: BatchHandler,
+    private readonly attempts: readonly Attempt[],
+  ) {
+    this.missing = attempts.length;
+    this.done = new Promise((resolve) => (this.finish = resolve));
+  }
+
+  /** Without `member`, a message has dropped out. */
+  arrive(member?: Member): void {
+    const { members, attempts } = this;
+    if (member) members.push(member);
+    if (--this.missing > 0) return;
+    // An asynchronous schema or middleware may have changed the order.
+    if (members.some(({ attempt }, index) => attempt !== attempts[index]))
+      members.sort((a, b) => a.attempt.owner.message.tag - b.attempt.owner.message.tag);
+    this.finish(members.length > 0 ? inCleanContext((all) => run(this.handler, all), members) : undefined);
+  }
 }
 
 /**
@@ -32,39 +59,39 @@ interface Member {
  * unsettled message runs again as a batch of one.
  */
 export function batchPipeline(steps: readonly (Step | undefined | false)[], handler: BatchHandler): Next {
-  /** For each batch, the messages that have joined the call, or have dropped out, so far. */
-  const arrivals = new WeakMap<readonly Attempt[], Map<Attempt, Member | undefined>>();
-
-  const arrive = (attempt: Attempt, member?: Member): void => {
+  return (attempt) => {
     const batch = attempt.batch!;
-    const members = arrivals.get(batch) ?? new Map<Attempt, Member | undefined>();
-    if (members.size === 0) arrivals.set(batch, members);
-    if (members.has(attempt)) return member?.reject(new Error('A message can join its batch only once.'));
-    if (members.set(attempt, member).size < batch.length) return;
-    const joined = batch.flatMap((one) => members.get(one) ?? []);
-    if (joined.length > 0) void inCleanContext((all) => run(handler, all), joined);
+    const batchCall = (batch.state ??= new BatchCall(handler, batch.attempts)) as BatchCall;
+    let hasArrived = false;
+    const dropOut = (): void => {
+      if (!hasArrived) batchCall.arrive();
+      hasArrived = true;
+    };
+    const join = (payload: unknown): Promise<Produced> => {
+      if (hasArrived) throw new Error('A message can join its batch only once.');
+      const member: Member = { attempt, payload, failure: undefined };
+      hasArrived = true;
+      batchCall.arrive(member);
+      return batchCall.done.then(() => (member.failure ? Promise.reject(member.failure.error) : NOTHING_PRODUCED));
+    };
+    try {
+      const result = compose(steps, () => andThen(readPayload(attempt, handler.schema), join))(attempt);
+      if (!hasArrived) void Promise.resolve(result).then(dropOut, dropOut);
+      return result;
+    } catch (error) {
+      dropOut();
+      throw error;
+    }
   };
-  const join: Next = (attempt) =>
-    andThen(
-      readPayload(attempt, handler.schema),
-      (payload) => new Promise<Produced>((resolve, reject) => arrive(attempt, { attempt, payload, resolve, reject })),
-    );
-
-  const pipeline = compose(steps, join);
-  return (attempt) =>
-    andFinally(
-      () => pipeline(attempt),
-      () => arrive(attempt),
-    );
 }
 
 async function run(handler: BatchHandler, members: readonly Member[]): Promise<void> {
   try {
     await call(handler, members);
   } catch (error) {
-    return members.length === 1 ? members[0]!.reject(error) : runSingly(handler, members, error);
+    if (members.length === 1) members[0]!.failure = { error };
+    else await runSingly(handler, members, error);
   }
-  for (const member of members) member.resolve(NOTHING_PRODUCED);
 }
 
 async function runSingly(handler: BatchHandler, members: readonly Member[], error: unknown): Promise<void> {
@@ -77,15 +104,13 @@ async function runSingly(handler: BatchHandler, members: readonly Member[], erro
     );
   }
   for (const member of members) {
+    if (!isOpen(member)) continue;
     try {
-      if (!isOpen(member)) member.resolve(NOTHING_PRODUCED);
-      else {
-        // The failed call may have changed the payload.
-        member.payload = await readPayload(member.attempt, handler.schema);
-        await inCleanContext((one) => run(handler, one), [member]);
-      }
-    } catch (failure) {
-      member.reject(failure);
+      // The failed call may have changed the payload.
+      member.payload = await readPayload(member.attempt, handler.schema);
+      await inCleanContext((one) => run(handler, one), [member]);
+    } catch (unreadable) {
+      member.failure = { error: unreadable };
     }
   }
 }
