@@ -53,6 +53,13 @@ export class PublishRefusedError extends WarrenError {
 export class PublishTimeoutError extends WarrenError {
   override readonly name = 'PublishTimeoutError';
   readonly code = 'WARREN_PUBLISH_TIMEOUT';
+  /** The message's id, given or generated. Publish again with it, so that consumers can recognise a duplicate. */
+  readonly messageId: string | undefined;
+
+  constructor(message?: string, options?: ErrorOptions & { readonly messageId?: string }) {
+    super(message, options);
+    this.messageId = options?.messageId;
+  }
 }
 
 /** `publishAll` stopped early. Of the first `taken` messages, those not in `failed` are stored; no later one was sent. */

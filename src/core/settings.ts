@@ -5,7 +5,7 @@ import { is, type Rule, rule } from './util/rules.js';
 export interface Credentials {
   /** The account's name. */
   readonly username: string;
-  /** Its password or token. */
+  /** Its password or token. If a function returns a JWT, it is asked again before that expires. */
   readonly password: string;
 }
 

@@ -20,6 +20,8 @@ export interface ChannelHost {
   readonly isVersion3: boolean;
   /** Set once the connection is going down; amqplib throws on every call from then on. */
   readonly failure: Error | undefined;
+  /** Takes the error with which the broker closed a channel, and gives the one to report. */
+  channelFailed(error: Error): Error;
 }
 
 /** A real one begins with an encoded Erlang process id. RabbitMQ 3 closes the connection over any other. */
@@ -48,7 +50,7 @@ export class AmqplibChannel implements Channel {
       .on('ack', (confirm: Confirm) => listener.confirmed?.(confirm.deliveryTag, confirm.multiple, true))
       .on('nack', (confirm: Confirm) => listener.confirmed?.(confirm.deliveryTag, confirm.multiple, false))
       .on('cancel', () => listener.cancelled?.())
-      .on('error', (error: Error) => (this.failure = translateError(error)))
+      .on('error', (error: Error) => (this.failure = host.channelFailed(translateError(error))))
       .on('close', () => {
         this.open = false;
         if (!this.closing) listener.closed?.(this.cause ?? new Error('The connection was closed.'));

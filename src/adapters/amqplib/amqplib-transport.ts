@@ -1,4 +1,4 @@
-import { type ChannelModel, connect, credentials } from 'amqplib';
+import { type Channel as RawChannel, type ChannelModel, connect, credentials } from 'amqplib';
 import type {
   Channel,
   ChannelListener,
@@ -7,14 +7,18 @@ import type {
   Endpoint,
   Transport,
 } from '../../core/transport/transport.js';
-import { backgroundClock, systemClock, within } from '../../core/util/async.js';
+import { hasReplyCode, ReplyCode } from '../../core/transport/broker-error.js';
+import { backgroundClock, ignore, systemClock, within } from '../../core/util/async.js';
 import { AmqplibChannel, type ChannelHost } from './amqplib-channel.js';
+import { handshake } from './handshake.js';
 import { Wire } from './internals.js';
 import { linkOf } from './link.js';
-import { translateError } from './translate-error.js';
+import { explainChannelLimit, isOutOfChannels, translateError } from './translate-error.js';
 
 const CLOSE_TIMEOUT = 1000;
 const KEEP_ALIVE_DELAY = 30_000;
+/** With every channel in use, opening one is tried this often, 50 ms apart: declarations hold theirs only briefly. */
+const OPEN_ATTEMPTS = 20;
 
 /** Reaches RabbitMQ through amqplib. */
 export class AmqplibTransport implements Transport {
@@ -57,9 +61,11 @@ function open(endpoint: Endpoint, name: string, signal: AbortSignal): Promise<Ch
     clientProperties: { connection_name: name },
     credentials: endpoint.mechanism === 'external' ? credentials.external() : credentials.plain(username, password),
   };
-  return connect(
-    { protocol, hostname, port, vhost: encodeURIComponent(vhost), heartbeat, frameMax, channelMax },
-    socketOptions as Parameters<typeof connect>[1],
+  return handshake(protocol === 'amqps', () =>
+    connect(
+      { protocol, hostname, port, vhost: encodeURIComponent(vhost), heartbeat, frameMax, channelMax },
+      socketOptions as Parameters<typeof connect>[1],
+    ),
   );
 }
 
@@ -71,39 +77,64 @@ class AmqplibConnection implements Connection, ChannelHost {
   readonly channelLimit: number;
   readonly heartbeat: number;
   failure: Error | undefined;
+  readonly keepsNacking: boolean;
   private ended = false;
+  /** The latest token, until the broker has taken it. */
+  private newSecret: string | undefined;
 
   constructor(
     private readonly model: ChannelModel,
-    listener: ConnectionListener,
+    private readonly listener: ConnectionListener,
   ) {
     const { product, version } = model.connection.serverProperties;
     const [major = 0, minor = 0] = String(version).split('.').map(Number);
     this.isVersion3 = product === 'RabbitMQ' && major === 3;
     this.resumesConsumers = product === 'RabbitMQ' && major * 100 + minor >= 313;
     this.prioritisesConsumers = product === 'RabbitMQ' && major >= 4;
+    this.keepsNacking = this.isVersion3;
     this.wire = new Wire(model);
     this.channelLimit = this.wire.channelLimit;
     this.heartbeat = linkOf(model).heartbeat;
     model
       .on('blocked', (reason) => listener.blocked(reason))
       .on('unblocked', () => listener.blocked(undefined))
-      .on('error', (error) => (this.failure ??= translateError(error)))
+      .on('error', (error) => this.fail(error))
       .on('close', (error) => {
-        this.failure ??= translateError(error ?? new Error('The connection was closed.'));
+        const failure = this.fail(error ?? new Error('The connection was closed.'));
         this.wire.destroySocket();
-        if (!this.ended) listener.lost(this.failure);
+        if (!this.ended) listener.lost(failure);
       });
+  }
+
+  get bytesReceived(): number {
+    return linkOf(this.model).stream.bytesRead;
+  }
+
+  updateSecret(secret: string): void {
+    // In an alarm the broker answers nothing, and only the latest token is worth sending afterwards.
+    const isUpdating = this.newSecret !== undefined;
+    this.newSecret = secret;
+    if (!isUpdating) this.sendSecrets().catch(ignore);
+  }
+
+  channelFailed(error: Error): Error {
+    if (!hasReplyCode(error, ReplyCode.accessRefused)) return error;
+    // The broker cuts its text at 255 bytes, so after a long name the cause is missing.
+    if (!error.message.includes('token has expired') && !this.listener.hasLoginExpired?.()) return error;
+    // amqplib is still closing the channel.
+    queueMicrotask(() => this.wire.destroySocket());
+    return (this.failure ??= new Error(
+      'The token has expired. The credentials option must be a function that returns a new one in time.',
+    ));
   }
 
   async openChannel(listener: ChannelListener, confirm = false): Promise<Channel> {
     try {
-      if (this.failure) throw this.failure;
-      const raw = await (confirm ? this.model.createConfirmChannel() : this.model.createChannel());
+      const raw = await this.createChannel(confirm);
       if (this.failure) throw this.failure;
       return new AmqplibChannel(raw, this, listener);
     } catch (error) {
-      throw this.failure ?? translateError(error as Error);
+      throw this.failure ?? explainChannelLimit(translateError(error as Error), this.channelLimit);
     }
   }
 
@@ -118,6 +149,32 @@ class AmqplibConnection implements Connection, ChannelHost {
   destroy(): void {
     this.end();
     this.wire.destroySocket();
+  }
+
+  private async createChannel(confirm: boolean): Promise<RawChannel> {
+    for (let attempt = 1; ; attempt++) {
+      if (this.failure) throw this.failure;
+      try {
+        return await (confirm ? this.model.createConfirmChannel() : this.model.createChannel());
+      } catch (error) {
+        if (!isOutOfChannels(error) || attempt === OPEN_ATTEMPTS) throw error;
+      }
+      await new Promise<void>((resolve) => systemClock.after(50, resolve));
+    }
+  }
+
+  private async sendSecrets(): Promise<void> {
+    for (let secret; !this.failure && (secret = this.newSecret) !== undefined;) {
+      await this.model.updateSecret(Buffer.from(secret), 'The token was renewed.');
+      if (this.newSecret === secret) this.newSecret = undefined;
+    }
+  }
+
+  private fail(error: Error): Error {
+    const cause = explainChannelLimit(translateError(error), this.channelLimit);
+    // As a `BrokerError` the refusal of a token would be blamed on a message that is in flight.
+    const isAboutToken = this.newSecret !== undefined && hasReplyCode(cause, ReplyCode.notAllowed);
+    return (this.failure ??= isAboutToken ? new Error(`The broker refused the new token: ${cause.message}`) : cause);
   }
 
   private end(): void {

@@ -1,13 +1,14 @@
 import type { Context } from '../context.js';
-import { ConfigError, ConnectionError, WarrenError } from '../errors.js';
-import { credentialsRule } from '../settings.js';
+import { ConnectionError, WarrenError } from '../errors.js';
 import type { Endpoint, Transport } from '../transport/transport.js';
 import { backoff, Condition, ignore, sleep, systemClock, within } from '../util/async.js';
 import { formatDuration } from '../util/duration.js';
 import { messageOf } from '../util/text.js';
 import { diagnose } from './diagnose.js';
 import { describeEndpoint } from './endpoint.js';
+import { askForCredentials } from './login.js';
 import { Session } from './session.js';
+import { renewTokens } from './token-renewal.js';
 
 /** Readies a new session before anyone uses it. With `strict`, start-up is waiting and a `WarrenError` stops it. */
 type PrepareSession = (session: Session, strict: boolean) => Promise<void>;
@@ -99,6 +100,7 @@ export class Connector {
       const endpoint = await this.withCredentials(node);
       const session = (this.latest = await Session.open(this.transport, endpoint, settings.name, signal));
       signal.throwIfAborted();
+      void renewTokens(this.context, session);
       this.problem = `${describeEndpoint(node)}: connected, but the topology is still being declared.`;
       await prepare(session, this.strict);
       session.ended.throwIfAborted();
@@ -124,24 +126,7 @@ export class Connector {
   private async withCredentials(endpoint: Endpoint): Promise<Endpoint> {
     const { credentials, connectTimeout } = this.context.settings;
     if (typeof credentials !== 'function') return { ...endpoint, ...credentials };
-
-    const answer = (async () => credentials())();
-    const answered = new AbortController();
-    const stop = (): void => answered.abort();
-    this.stopping.signal.addEventListener('abort', stop, { signal: answered.signal });
-    const late = sleep(connectTimeout, answered.signal).then(() =>
-      Promise.reject(new Error('it did not answer in time')),
-    );
-    const { username, password } =
-      (await Promise.race([answer, late])
-        .catch((cause: unknown) => {
-          throw new ConnectionError(`The credentials function failed: ${messageOf(cause)}`, { cause });
-        })
-        .finally(stop)) ?? {};
-    if (!credentialsRule.accepts({ username, password })) {
-      throw new ConfigError(`WarrenModule: the credentials function must return ${credentialsRule.expected}.`);
-    }
-    return { ...endpoint, username, password };
+    return { ...endpoint, ...(await askForCredentials(credentials, connectTimeout, this.stopping.signal)) };
   }
 
   /** Offers the session to everyone, and returns when it has ended. */

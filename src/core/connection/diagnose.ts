@@ -29,6 +29,12 @@ export function diagnose(endpoint: Endpoint, error: unknown): Diagnosis {
       `the broker refused the login: wrong ${login}. The guest account works only from the broker's own host.`,
     );
   }
+  if (hasReplyCode(error, ReplyCode.notAllowed) && message.includes('connection limit')) {
+    return verdict(
+      false,
+      `the broker takes no more connections (${message}). Each process needs two. Close others, or raise max-connections of the vhost or the account, or the node's connection_max.`,
+    );
+  }
   if (hasReplyCode(error, ReplyCode.notAllowed)) {
     return verdict(
       true,

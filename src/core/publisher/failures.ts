@@ -55,16 +55,21 @@ export const failures = {
       `${limit} bytes of messages already wait for the broker (${state}). Await your publishes, use publishAll, or raise limits.buffer.`,
     ),
 
-  timedOut: (to: Address, timeout: number, sent: boolean, state: string): Error =>
+  timedOut: (to: Outgoing, timeout: number, sent: boolean, state: string): Error =>
     new PublishTimeoutError(
       `No confirm within ${formatDuration(timeout)} for ${describeAddress(to)} (${state}). ${
-        sent ? 'It may or may not be stored: publish it again with the same messageId.' : 'It was never sent.'
+        sent
+          ? 'It may or may not be stored: publish it again with the same messageId, which this error carries.'
+          : 'It was never sent.'
       }`,
+      { messageId: to.properties.messageId },
     ),
 
-  closed: (sent: boolean): Error =>
+  closed: (sent: boolean, messageId?: string): Error =>
     sent
-      ? new PublishTimeoutError('The app closed before the confirm came. The message may or may not be stored.')
+      ? new PublishTimeoutError('The app closed before the confirm came. The message may or may not be stored.', {
+          messageId,
+        })
       : new PublishRefusedError(
           'closed',
           'The app has closed, so the message was not sent. Publish before onApplicationShutdown has run.',

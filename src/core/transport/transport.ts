@@ -47,6 +47,11 @@ export interface ConnectionListener {
   lost(error: Error): void;
   /** The broker stopped reading (`reason` says why) or resumed (`undefined`). */
   blocked(reason: string | undefined): void;
+  /**
+   * Whether the login's token has expired. Up to 4.2.5 RabbitMQ then keeps the connection and refuses every operation.
+   * The transport reports such a refusal as a lost connection, because the operation itself is not at fault.
+   */
+  hasLoginExpired?(): boolean;
 }
 
 /** One open connection. Frames reach the broker in the order of the calls, across channels. */
@@ -59,7 +64,16 @@ export interface Connection {
   readonly channelLimit?: number;
   /** The heartbeat timeout in seconds, as agreed with the broker. 0 or absent if there are no heartbeats. */
   readonly heartbeat?: number;
-  /** With `confirm`, the broker confirms the channel's publishes, numbered from 1. */
+  /** A channel that first met a quorum queue without a leader may nack for good, as on RabbitMQ 3.10. */
+  readonly keepsNacking?: boolean;
+  /** How many bytes have arrived so far. */
+  readonly bytesReceived?: number;
+  /** Replaces the login's token. If the broker refuses the new one, the connection is lost. */
+  updateSecret?(secret: string): void;
+  /**
+   * With `confirm`, the broker confirms the channel's publishes, numbered from 1. Rejects with a `ConfigError` if a
+   * limit on channels is reached.
+   */
   openChannel(listener: ChannelListener, confirm?: boolean): Promise<Channel>;
   /** Closes politely, after what was already sent. Always resolves, within a bounded time. */
   close(): Promise<void>;

@@ -110,7 +110,7 @@ export class ConfirmingPublisher implements Sink {
     if (!this.idle) await within(grace, this.empty.wait());
     this.unsubscribe();
     for (const publish of [...(this.channel?.unconfirmed() ?? []), ...this.waiting.drain()]) {
-      this.settle(publish, failures.closed(publish.sent));
+      this.settle(publish, failures.closed(publish.sent, publish.message.properties.messageId));
     }
     this.sweep();
   }
