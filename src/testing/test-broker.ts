@@ -18,6 +18,7 @@ import {
   type PublishedMessage,
 } from './messages.js';
 import { brokerOf, settle } from './settle.js';
+import { checkResultsRouted } from './unrouted-results.js';
 
 /** The options of `TestBroker.idle`. */
 export interface IdleOptions {
@@ -41,6 +42,7 @@ export class TestBroker {
     private readonly inProcess: readonly Warren[],
   ) {
     brokerOf(warren).journal.keep();
+    for (const one of inProcess) brokerOf(one).unrouted.keep();
   }
 
   /**
@@ -72,17 +74,21 @@ export class TestBroker {
   /**
    * Resolves once every handler has returned and every message has gone as far as it can. What waits for the clock, for
    * a paused consumer or for a manual ack does not hold it up.
+   *
+   * @throws UnroutableError if a handler's `@Publish` result has found no queue, and waits to be published again.
    */
   async idle(options?: IdleOptions): Promise<void> {
     await settle(this.inProcess, timeoutOf(options), true);
+    checkResultsRouted(this.inProcess);
   }
 
-  /** Moves the clock for retries, delays, batches, breakers and timeouts, and runs all that falls due, in order. */
+  /** Moves the clock for retries, delays, batches, breakers and timeouts, and runs all that falls due, in order. It ends as `idle` does. */
   async advance(duration: Duration, options?: AdvanceOptions): Promise<void> {
     const timeout = timeoutOf(options);
     await brokerOf(this.warren).advance(checked(duration), () =>
       settle(this.inProcess, timeout, !options?.whileRunning),
     );
+    checkResultsRouted(this.inProcess);
   }
 
   /** What the app has published by this contract since it started, in order. */

@@ -203,6 +203,37 @@ describe.each(['real', 'fake'])('with %s timers', (timers) => {
     expect(broker.published('audit')).toMatchObject([{ payload: Buffer.from([1]) }]);
   });
 
+  test.each(['after-handler', 'manual'] as const)(
+    'idle rejects while a result has no listener, with %s acks',
+    async (ack) => {
+      @Injectable()
+      class Service {
+        @Consumer('billing', { ack })
+        @Publish('invoices', 'issued')
+        bill(id: number, delivery: Delivery) {
+          if (ack === 'manual' && id === 1) delivery.ack();
+          return id === 1 ? { id } : undefined;
+        }
+      }
+
+      const { app, publisher } = await start([Service], { drainTimeout: 0 });
+      await publisher.send('billing', 1);
+      const broker = TestBroker.of(app);
+      const problem =
+        /^Service.bill .* no queue took its result for exchange .invoices. with key .issued.+assumeListener/;
+      await expect(broker.idle(PATIENT)).rejects.toThrow(problem);
+      await expect(broker.advance(1, PATIENT)).rejects.toThrow(UnroutableError);
+
+      broker.assumeListener('invoices');
+      await broker.advance('1m', PATIENT);
+      expect(broker.published('invoices')).toMatchObject([{ payload: { id: 1 } }]);
+      // Neither a delivery that waits for its manual ack nor a failure that its caller was told of is a reason to reject.
+      await publisher.send('billing', 2);
+      await expect(publisher.publish('audit', 'key', 1)).rejects.toThrow(UnroutableError);
+      await broker.idle(PATIENT);
+    },
+  );
+
   test('idle names a handler that does not return, and the clock can time it out', async () => {
     @Injectable()
     class Service {

@@ -4,13 +4,27 @@ import type { Clock } from '../../core/util/clock.js';
 import type { Incoming, Outgoing, Returned } from '../../core/transport/wire.js';
 import { Journal } from './journal.js';
 import { MemoryConnection } from './memory-connection.js';
-import { copyOut } from './message.js';
+import { copyOut, type Message } from './message.js';
 import { MovableClock } from './movable-clock.js';
 import { Scheduler } from './scheduler.js';
-import { VirtualHost } from './virtual-host.js';
+import { type Outcome, VirtualHost } from './virtual-host.js';
 
 /** A message in a queue, as the next consumer would get it. */
 export type WaitingMessage = Omit<Incoming, 'tag'>;
+
+/** A virtual host that remembers the messages for which it had no exchange or no queue. */
+class RecordingHost extends VirtualHost {
+  readonly unrouted = new Journal();
+
+  override publish(message: Message): Outcome {
+    let outcome: Outcome = 'unroutable';
+    try {
+      return (outcome = super.publish(message));
+    } finally {
+      if (outcome === 'unroutable') this.unrouted.record(message);
+    }
+  }
+}
 
 /**
  * The in-process broker behind `memory://`: one virtual host that behaves as RabbitMQ 4.2 does, takes any login and
@@ -21,13 +35,16 @@ export class MemoryBroker implements Transport {
   readonly inProcess = true;
   private readonly time = new MovableClock();
   private readonly scheduler = new Scheduler();
-  private readonly host = new VirtualHost(this.time, this.scheduler);
+  private readonly host = new RecordingHost(this.time, this.scheduler);
 
   /** Real time, plus all that `advance` has added. Its timers alone do not keep the process alive. */
   readonly clock: Clock = this.time;
 
   /** The publishes that were neither returned nor refused. */
   readonly journal = new Journal();
+
+  /** The publishes that reached no queue. */
+  readonly unrouted: Journal = this.host.unrouted;
 
   async connect(
     endpoint: Endpoint,
