@@ -34,6 +34,11 @@ test('it writes the service, installs nothing and prints the next steps', async 
   expect(printed()).toMatch(/Next:\n {2}cd '.*my service 1'\n {2}npm install/);
 });
 
+test("the image's user is a number, as runAsNonRoot demands", async () => {
+  await newCommand('billing', { directory });
+  expect(folder.read('Dockerfile')).toMatch(/^USER [1-9]\d*(:\d+)?$/m);
+});
+
 test('a dry run lists the files and writes none', async () => {
   await newCommand('billing', { directory, dryRun: true });
   expect(printed()).toMatch(/CREATE .*jobs\.consumer\.ts/);

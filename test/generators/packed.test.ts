@@ -32,7 +32,7 @@ async function nestNew(installed: Folder, name: string, ...flags: string[]): Pro
 }
 
 test(
-  'a new service takes one of each schematic, builds, passes its tests and runs on two workers',
+  'a new service takes one of each schematic, builds, passes ESLint and its tests, and runs on two workers',
   async () => {
     const name = uniqueName('orders');
     trackQueues(`${serviceName}-jobs`);
@@ -40,6 +40,7 @@ test(
     await service.generateAll(name);
     await service.run('npm', 'run', 'build');
     await service.run(service.bin('tsc'), '--noEmit');
+    await service.lint();
     expect(await service.run('npm', 'test')).toMatch(/Tests +5 passed/);
 
     await service.host(name, async (host) => {

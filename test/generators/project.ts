@@ -1,9 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
 import { expect } from '@jest/globals';
 import { Scratch } from '../../scripts/broker/scratch.js';
-import { Child, cleanUp, peer, track, unique, until } from '../support/index.js';
+import { Child, cleanUp, peer, ROOT, track, unique, until } from '../support/index.js';
 import { PACK_TIMEOUT } from '../support/packed.js';
 
 /** Jest sets these, and they would mislead a project's own test runner. */
@@ -65,6 +67,17 @@ export class Folder {
   async generateAll(name: string): Promise<void> {
     trackQueues(name, `${name}-rpc`);
     for (const schematic of ['consumer', 'publisher', 'rpc']) await this.generate(schematic, name);
+  }
+
+  /** Runs the rules that Nest 11's `nest new` sets up over `src`, with the checkout's ESLint. A warning fails too. */
+  async lint(): Promise<void> {
+    const plugin = pathToFileURL(createRequire(import.meta.url).resolve('typescript-eslint'));
+    writeFileSync(
+      join(this.path, 'lint.mjs'),
+      `import { configs } from '${plugin}';
+      export default [...configs.recommendedTypeChecked, { languageOptions: { parserOptions: { projectService: true } } }];`,
+    );
+    await this.run(join(ROOT, 'node_modules/.bin/eslint'), '--config', 'lint.mjs', '--max-warnings', '0', 'src');
   }
 
   /** Hosts the built app with two workers, and sees what `generateAll` wrote at work on the real broker. */
