@@ -1,3 +1,4 @@
 import { fanout } from 'nestjs-warren';
 
-export const logs = fanout('logs');
+// RabbitMQ's tutorials declare 'logs' with other settings, so this exchange has another name.
+export const logs = fanout('logs-to-all');

@@ -1,3 +1,4 @@
 import { queue } from 'nestjs-warren';
 
-export const hello = queue('hello');
+// RabbitMQ's tutorials declare 'hello' with other settings, so this queue has another name.
+export const hello = queue('greetings');

@@ -7,6 +7,10 @@ describeOwnNode('the samples of the basic patterns', () => {
   beforeAll(async () => {
     ({ url } = await ownNode());
     broker = new Peer(url);
+    // What RabbitMQ's tutorials leave on a broker must not be in the samples' way.
+    for (const queue of ['hello', 'task_queue', 'rpc_queue']) await broker.declareQueue(queue);
+    for (const [name, type] of Object.entries({ logs: 'fanout', direct_logs: 'direct', topic_logs: 'topic' }))
+      await broker.declareExchange(name, type, { durable: false });
   }, NODE_TIMEOUT);
 
   const spawn = (file, args = []) => spawnTs(`samples/${file}`, args, { RABBITMQ_URL: url });
@@ -37,13 +41,13 @@ describeOwnNode('the samples of the basic patterns', () => {
 
   test('hello-world: the greeting waits for its receiver', async () => {
     await run('hello-world/send.ts');
-    expect(await broker.depth('hello')).toBe(1);
+    expect(await broker.depth('greetings')).toBe(1);
 
     const receiver = await start('hello-world/receive.ts');
     await receiver.line('Received');
     await stop(receiver);
     expect(said(receiver, 'Received')).toEqual(['Hello World!']);
-    expect(await broker.depth('hello')).toBe(0);
+    expect(await broker.depth('greetings')).toBe(0);
   });
 
   test('work-queue: a busy worker is passed over, and its task outlives it', async () => {
