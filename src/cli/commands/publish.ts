@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import { ConfigError, UnroutableError } from '../../core/errors.js';
@@ -53,8 +54,14 @@ async function readBody(text: string | undefined): Promise<Buffer> {
 
 /** A quoting mistake in a shell would otherwise become a dead letter. A byte order mark is dropped. */
 function checkedJson(bytes: Buffer): Buffer {
+  // JSON in UTF-8 has no zero byte. In UTF-16 every ASCII character has one.
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    throw new ConfigError(
+      'The body is not UTF-8, as JSON must be. Save the file as UTF-8 (Windows PowerShell writes UTF-16 by default), or give its type with --content-type.',
+    );
+  }
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    const text = new TextDecoder().decode(bytes);
     JSON.parse(text);
     return Buffer.from(text);
   } catch (cause) {
