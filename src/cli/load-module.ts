@@ -5,27 +5,49 @@ import type { Type } from '@nestjs/common';
 import 'reflect-metadata';
 import { ConfigError } from '../core/errors.js';
 import { describeError } from '../core/util/text.js';
+import type { RootModule, StartGuard } from './entry-file.js';
 import { misplacedUrl } from './guards.js';
 
 const BUILT_FILE = 'Build the app and give the built file, such as dist/app.module.js.';
 /** A URL, or a login and a host. As part of a path, its password would no longer be recognised and hidden. */
 const URL_LIKE = /:\/\/|^[^/\\]+:[^\\].*@/;
 const MODULE_METADATA = ['imports', 'providers', 'controllers', 'exports'];
+/** The milliseconds that an entry file may take, after it has loaded, before it creates its app. */
+const START_TIMEOUT = 10_000;
 
-/** Loads an app's root module from an ES module or a CommonJS file: `AppModule`, the default export, or its only module. */
-export async function loadRootModule(file: string): Promise<Type> {
-  const exported = await importFile(file);
+/** Loads an app's root module from an ES module or a CommonJS file: the one that it exports, or the one that it starts. */
+export async function loadRootModule(file: string, { attempted }: StartGuard): Promise<RootModule> {
+  const loaded = importFile(file).then(
+    async (exported) => exportedModule(file, exported) ?? unlessNothingStarts(attempted),
+  );
+  const root = await Promise.race([attempted, loaded]);
+  if (root) return root;
+  throw new ConfigError(
+    `${file} exports no Nest module, and starts no app. Give the file that holds the root module, such as dist/app.module.js.`,
+  );
+}
+
+/** Resolves with nothing once the process has run out of work, or after `START_TIMEOUT`. */
+function unlessNothingStarts(attempted: Promise<RootModule>): Promise<RootModule | undefined> {
+  return new Promise((resolve) => {
+    const giveUp = (): void => resolve(undefined);
+    process.once('beforeExit', giveUp);
+    setTimeout(giveUp, START_TIMEOUT).unref();
+    void attempted.then(resolve);
+  });
+}
+
+/** `AppModule`, else the default export, else the only module. */
+function exportedModule(file: string, exported: Record<string, unknown>): Type | undefined {
   // Node sees only some of a CommonJS file's exports by name. All are properties of its default export.
   const all: Record<string, unknown> = { ...exported, ...(isClass(exported.default) ? {} : Object(exported.default)) };
   const named = [all.AppModule, all.default].find(isModule) ?? (isClass(all.AppModule) ? all.AppModule : undefined);
   if (named) return named;
 
   const modules = [...new Set(Object.values(all).filter(isModule))];
-  if (modules.length === 1) return modules[0]!;
+  if (modules.length <= 1) return modules[0];
   throw new ConfigError(
-    modules.length === 0
-      ? `${file} exports no Nest module. Give the file that holds the root module, such as dist/app.module.js.`
-      : `${file} exports several modules (${modules.map(({ name }) => name).join(', ')}). Export the root one as AppModule, or as the default.`,
+    `${file} exports several modules (${modules.map(({ name }) => name).join(', ')}). Export the root one as AppModule, or as the default.`,
   );
 }
 

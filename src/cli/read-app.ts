@@ -1,9 +1,11 @@
+import { Logger } from '@nestjs/common';
 import { type ResolvedConfig, resolveConfig } from '../config/resolved-config.js';
 import { ConfigError } from '../core/errors.js';
 import { resolveSettings, type AppSettings } from '../config/options.js';
 import { isRecord } from '../core/util/rules.js';
 import { messageOf } from '../core/util/text.js';
 import { discover } from '../nest/discovery.js';
+import { guardStart } from './entry-file.js';
 import { loadRootModule } from './load-module.js';
 import { scanModule } from './scan-module.js';
 
@@ -23,7 +25,9 @@ export interface AppConnection {
 /** Reads the connections of the app in `file`, without starting it. `single` says what needs there to be only one. */
 export function readApp(file: string, { url, connection }: AppFlags, single?: string): Promise<AppConnection[]> {
   return asRemarks(async () => {
-    const { components, connections } = await scanModule(await loadRootModule(file));
+    const root = await loadRootModule(file, guardStart());
+    Logger.overrideLogger(false);
+    const { components, connections } = await scanModule(root);
     if (connections.size === 0) throw new ConfigError(`${file} does not import WarrenModule. Give the root module.`);
 
     const { handlers, publishers } = discover(components);

@@ -1,6 +1,6 @@
 // Nest's preview mode instantiates nothing, and a real start instantiates everything. Reading `forRootAsync` options
 // needs something in between, so this file drives Nest's scanner and injector itself, as @nestjs/testing does.
-import { Logger, type Type } from '@nestjs/common';
+import type { DynamicModule, Type } from '@nestjs/common';
 import { ApplicationConfig, MetadataScanner, NestContainer } from '@nestjs/core';
 import { Injector } from '@nestjs/core/injector/injector.js';
 import { NoopGraphInspector } from '@nestjs/core/inspector/noop-graph-inspector.js';
@@ -19,11 +19,10 @@ interface ScannedModule {
 const CONNECTION_TOKEN = serviceToken({ name: 'Warren' }, '');
 
 /** Walks an app's modules. It runs no constructor, factory or lifecycle hook. */
-export async function scanModule(root: Type): Promise<ScannedModule> {
-  Logger.overrideLogger(false);
+export async function scanModule(root: Type | DynamicModule): Promise<ScannedModule> {
   const config = new ApplicationConfig();
   const container = new NestContainer(config);
-  await new DependenciesScanner(container, new MetadataScanner(), NoopGraphInspector, config).scan(root);
+  await new DependenciesScanner(container, new MetadataScanner(), NoopGraphInspector, config).scan(root as Type);
 
   const modules = container.getModules();
   const components = listComponents(modules);
