@@ -17,8 +17,12 @@ export function addMessageCommands(brokerOperation: (name: string, description: 
 
   brokerOperation('tail', 'show copies of the messages that are published to an exchange')
     .argument('<exchange>', 'the exchange')
-    .argument('[keys...]', 'binding keys; a direct exchange needs them (default: #)')
-    .option('-H, --header <name=value>', 'on a headers exchange, a header to match; repeatable', pairs)
+    .argument('[keys...]', 'routing keys or topic patterns (default: #)')
+    .option('-H, --header <name=value>', 'a header to match; repeatable', pairs)
+    .option(
+      '--bind',
+      "bind to the exchange in place of reading the broker's trace; unroutable messages count as routed",
+    )
     .option('--count <count>', 'stop after so many', positiveInteger)
     .option('--full', 'add the headers and the whole body')
     .action(async (exchange, keys, options) =>

@@ -57,7 +57,7 @@ test.each([
   ['publish orders key {} -H big:=12345678901234567890', /would be rounded/],
   ['publish orders key {} -H a=1 -H a=2', /already has a value/],
   ['run app.js --max-memory 512', /^error: --max-memory must be/],
-  ['tail amq.default', /default exchange cannot be watched/],
+  ['tail amq.default --bind', /default exchange cannot be watched/],
   ['topology requires-bad.cjs', /The error is in .*\/bad\.cjs:2\./],
   ['topology imports-bad.js', /The error is in .*\/bad\.js:1|`node imports-bad.js` names the file/],
   ['dlq purge q', /Add --yes/],

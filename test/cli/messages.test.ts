@@ -41,6 +41,17 @@ test('publish reads standard input, and reaches a queue directly', async () => {
   expect([...(await peer.take(queue)).content]).toEqual([0xff, 0]);
 });
 
+test.each([
+  ['UTF-16 with a byte order mark', Buffer.from('\ufeff{"a":1}', 'utf16le')],
+  ['UTF-16 without one', Buffer.from('{"a":1}', 'utf16le').swap16()],
+  ['Latin-1', Buffer.from('{"a":"ü"}', 'latin1')],
+])('publish names the encoding as the fault of JSON in %s', async (_, file) => {
+  const { code, stderr } = await cli.run(['publish', 'amq.default', unique('queue')], {}, file);
+  expect(code).toBe(1);
+  expect(stderr).toMatch(/not UTF-8.* Save the file as UTF-8/);
+  expect(stderr).not.toContain('quoting');
+});
+
 test('publish fails when nothing stores the message, and declares nothing', async () => {
   const [{ exchange }, missing] = [await boundQueue('direct', 'a'), unique('missing')];
   expect(await cli.run(['publish', exchange, 'b', '{}'])).toMatchObject({
@@ -54,10 +65,10 @@ test('publish fails when nothing stores the message, and declares nothing', asyn
   expect(await peer.exchangeExists(missing)).toBe(false);
 });
 
-test("tail shows copies as text, and takes no one's messages", async () => {
+test("tail --bind shows copies as text, and takes no one's messages", async () => {
   const { exchange, queue } = await boundQueue('topic', '#');
-  const text = cli.start(['tail', exchange, '--full']);
-  const json = cli.start(['tail', exchange, 'b.*', '--json', '--count', '1']);
+  const text = cli.start(['tail', '--bind', exchange, '--full']);
+  const json = cli.start(['tail', '--bind', exchange, 'b.*', '--json', '--count', '1']);
   await Promise.all([text.line('Watching'), json.line('Watching')]);
   await peer.publish(exchange, `a${ESCAPES}`, ESCAPES, { messageId: ESCAPES, headers: { [ESCAPES]: 1 } });
   await peer.publish(exchange, 'b.two', { id: 2 });
@@ -72,9 +83,9 @@ test("tail shows copies as text, and takes no one's messages", async () => {
   expect(await peer.depth(queue)).toBe(2);
 });
 
-test('tail matches headers, and fails when its connection does', async () => {
+test('tail --bind matches headers, and fails when its connection does', async () => {
   const [{ exchange }, relay] = [await boundQueue('headers', ''), await relayTo()];
-  const tail = cli.start(['tail', exchange, '-H', 'region=eu', '--url', relay.url]);
+  const tail = cli.start(['tail', '--bind', exchange, '-H', 'region=eu', '--url', relay.url]);
   await tail.line('Watching');
   for (const region of ['us', 'eu']) await peer.publish(exchange, '', `from ${region}`, { headers: { region } });
   await tail.line('from eu');
@@ -84,9 +95,9 @@ test('tail matches headers, and fails when its connection does', async () => {
   expect(tail.stderr).toContain('error: Stopped watching');
 });
 
-test('tail names its broker, and speaks of direct exchanges only after a silence', async () => {
+test('tail --bind names its broker, and speaks of direct exchanges only after a silence', async () => {
   const { exchange } = await boundQueue('direct', 'a');
-  const tail = cli.start(['tail', exchange]);
+  const tail = cli.start(['tail', '--bind', exchange]);
   expect(await tail.line('Watching')).toBe(`Watching '${exchange}' on ${brokerName()} for #. Ctrl-C stops.`);
   await tail.line('is a direct exchange, give its keys');
 });
