@@ -24,6 +24,7 @@ import { consumeSteps, publishStep } from '../features/middleware/middleware-ste
 import type { WarrenMiddleware } from '../features/middleware/warren-middleware.js';
 import { inheritStep, propagatedFields, propagateStep } from '../features/propagation/propagation.js';
 import { ResultPublisher } from '../features/results/result-publisher.js';
+import { AddressedReplies } from '../features/rpc/addressed-replies.js';
 import { deadlineStep } from '../features/rpc/deadline.js';
 import type { Disclose } from '../features/rpc/reply-style.js';
 import { Requester } from '../features/rpc/requester.js';
@@ -75,7 +76,7 @@ export class Warren {
     const connector = (this.connector = new Connector(context, transport));
     const topology = (this.topology = new TopologyManager(context, transport));
     const sink = (this.sink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
-    const destinations = new Destinations(topology, () => this.planner);
+    const destinations = new Destinations(topology, settings, () => this.planner);
     const logFields = settings.propagate && propagatedFields(settings.propagate);
     this.events = new WarrenEvents((subscriber) => this.subject.subscribe(subscriber));
     this.services = { context, connector, topology, sink, suspects, logFields };
@@ -88,7 +89,7 @@ export class Warren {
     );
     this.relay = new DelayRelay(this.services);
     this.results = new ResultPublisher(this.pipeline);
-    this.requester = new Requester(context, connector, destinations, this.pipeline);
+    this.requester = new Requester(context, connector, destinations, this.pipeline, this.directSink);
   }
 
   get config(): ResolvedConfig {
@@ -111,11 +112,12 @@ export class Warren {
     pipeline.use([inheritStep, publishStep(middleware), encodeHeaders, tracing?.publishStep, delayStep(this.relay)]);
 
     const logFields = services.logFields ?? messageFields;
+    const replies = new AddressedReplies(sink, context.log);
     const shared: SharedSteps = {
       context,
-      responders: { log: context.log, logFields, pipeline, sink, directSink, disclose },
+      responders: { log: context.log, logFields, pipeline, sink: replies, directSink, disclose },
       tracing,
-      deadline: deadlineStep(context.clock),
+      deadline: deadlineStep(context.clock, this.transport.inProcess ? undefined : this.requester.callerClocks),
       propagate: settings.propagate && propagateStep(settings.propagate),
       middleware: consumeSteps(middleware),
     };

@@ -25,6 +25,8 @@ export const Header = {
   stripped: 'x-warren-stripped',
   /** On a request: when its caller stops waiting, in milliseconds since 1970. */
   deadline: 'x-warren-deadline',
+  /** On a responder's question to a caller: `true`. On the answer: the caller's time, in milliseconds since 1970. */
+  clock: 'x-warren-clock',
   /** On a request, whose `correlationId` property is taken to match the reply: the correlation id of its workflow. */
   correlationId: 'x-warren-correlation-id',
   /** On a message for an `@OnDeadLetter` method: the dead letter's record of its failure, as JSON. */

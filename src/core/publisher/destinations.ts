@@ -1,9 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Session } from '../connection/session.js';
 import type { Prerequisite, TopologyManager } from '../connection/topology-manager.js';
 import { ConfigError } from '../errors.js';
+import type { Settings } from '../settings.js';
 import type { PlannedExchange, PlannedQueue } from '../topology/declarations.js';
-import { EMPTY_PLAN, type Planner } from '../topology/planner.js';
+import { applyPlan } from '../topology/declare.js';
+import { EMPTY_PLAN, Planner, type TopologyPlan } from '../topology/planner.js';
 import { type Exchange, isKind, type Queue } from '../topology/values.js';
+import { BoundedMap } from '../util/bounded-map.js';
 
 /** An exchange or queue as the broker knows it. */
 export interface Destination {
@@ -11,15 +15,25 @@ export interface Destination {
   readonly needs?: Prerequisite;
 }
 
+interface Known {
+  readonly value: Exchange | Queue;
+  readonly destination: Destination;
+}
+
 const WHERE = 'a value given to Publisher or RpcClient';
+const MAX_NAMES = 1024;
 
 /** Resolves what callers name as a destination. A value is checked against the app's own and declared on first use. */
 export class Destinations {
   private readonly byValue = new WeakMap<Exchange | Queue, Destination>();
-  private readonly byName = new Map<string, { value: Exchange | Queue; destination: Destination }>();
+  /** The first names, and the app's own. The app's planner and the topology manager also keep these for good. */
+  private readonly kept = new Map<string, Known>();
+  /** Later names. One that was forgotten is declared again on its next use. */
+  private readonly recent = new BoundedMap<string, Known>(MAX_NAMES);
 
   constructor(
     private readonly topology: TopologyManager,
+    private readonly settings: Pick<Settings, 'declare'>,
     private readonly getPlanner: () => Planner,
   ) {}
 
@@ -46,25 +60,62 @@ export class Destinations {
   /** A value that is written at the call is a new object each time, and comparing it costs far less than checking it. */
   private resolve(value: Exchange | Queue): Destination {
     const key = `${value.kind} ${value.name}`;
-    let known = this.byName.get(key);
+    let known = this.kept.get(key) ?? this.recent.get(key);
     if (!known || !isDeepStrictEqual(known.value, value)) {
-      const planned = this.define(value);
-      known = { value, destination: known?.destination ?? { name: planned.name, needs: this.needsOf(planned) } };
-      this.byName.set(key, known);
+      const isKept = this.kept.has(key) || this.kept.size < MAX_NAMES || this.isPlanned(value);
+      const planner = isKept ? this.getPlanner() : new Planner();
+      if (known) define(planner, known.value);
+      const planned = define(planner, value);
+      const destination = known?.destination ?? { name: planned.name, needs: this.needsOf(planned, planner, isKept) };
+      (isKept ? this.kept : this.recent).set(key, (known = { value, destination }));
     }
     this.byValue.set(value, known.destination);
     return known.destination;
   }
 
-  private define(value: Exchange | Queue): PlannedExchange | PlannedQueue {
+  private isPlanned(value: Exchange | Queue): boolean {
     const planner = this.getPlanner();
-    return isKind(value, 'queue') ? planner.queue(WHERE, value).declaration : planner.exchange(WHERE, value);
+    if (isKind(value, 'queue') && planner.findQueue(value)) return true;
+    return planner.plan()[isKind(value, 'queue') ? 'queues' : 'exchanges'].some(({ name }) => name === value.name);
   }
 
-  private needsOf(planned: PlannedExchange | PlannedQueue): Prerequisite | undefined {
+  private needsOf(planned: PlannedExchange | PlannedQueue, planner: Planner, isKept: boolean): Destination['needs'] {
     if (!planned.declare) return undefined;
-    if (!('role' in planned)) return this.topology.prerequisite({ ...EMPTY_PLAN, exchanges: [planned] });
-    const { queues } = this.getPlanner().plan();
-    return this.topology.prerequisite({ ...EMPTY_PLAN, queues: queues.filter(({ owner }) => owner === planned.name) });
+    const plan =
+      'role' in planned
+        ? { ...EMPTY_PLAN, queues: planner.plan().queues.filter(({ owner }) => owner === planned.name) }
+        : { ...EMPTY_PLAN, exchanges: [planned] };
+    return isKept ? this.topology.prerequisite(plan) : new DeclaredOnUse(plan, this.settings.declare);
+  }
+}
+
+function define(planner: Planner, value: Exchange | Queue): PlannedExchange | PlannedQueue {
+  return isKind(value, 'queue') ? planner.queue(WHERE, value).declaration : planner.exchange(WHERE, value);
+}
+
+/** It records the session in which it was met, so no list has to hold it in order to reset it after a reconnect. */
+class DeclaredOnUse implements Prerequisite {
+  readonly hasQueues: boolean;
+  private session: Session | undefined = undefined;
+
+  constructor(
+    private readonly plan: TopologyPlan,
+    private readonly declare: boolean,
+  ) {
+    this.hasQueues = plan.queues.length > 0;
+  }
+
+  get met(): boolean {
+    return this.session !== undefined && !this.session.ended.aborted;
+  }
+
+  set met(met: boolean) {
+    if (!met) this.session = undefined;
+  }
+
+  async meet(session: Session): Promise<void> {
+    const [first] = await applyPlan(session.control, session.id, this.plan, this.declare ? 'declare' : 'check');
+    if (first) throw first.error;
+    this.session = session;
   }
 }

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Connector } from '../../core/connection/connector.js';
 import type { Context } from '../../core/context.js';
 import { ConnectionError, PublishRefusedError, RpcTimeoutError } from '../../core/errors.js';
@@ -5,6 +6,7 @@ import { describeAddress } from '../../core/publisher/failures.js';
 import { ConfirmingPublisher } from '../../core/publisher/sink/confirming-publisher.js';
 import type { PreparedMessage } from '../../core/publisher/prepared-message.js';
 import type { Posted } from '../../core/publisher/sink/sink.js';
+import type { Channel } from '../../core/transport/transport.js';
 import { DIRECT_REPLY_TO, type Incoming } from '../../core/transport/wire.js';
 import { ignore } from '../../core/util/async.js';
 import { formatDuration } from '../../core/util/duration.js';
@@ -27,14 +29,24 @@ export class ReplyChannel {
   /** The sink of this channel's requests. */
   readonly publisher: ConfirmingPublisher;
   private readonly calls = new Map<string, Call>();
+  private channel: Channel | undefined;
+  private closed = false;
 
+  /** `unmatched` gets each message that is no reply to an open call. */
   constructor(
     private readonly context: Context,
     private readonly connector: Connector,
+    unmatched: (message: Incoming) => void,
   ) {
     this.publisher = new ConfirmingPublisher(context, connector, Infinity, 'stored', {
-      opened: (channel) => channel.consume(DIRECT_REPLY_TO, 'replies', true),
-      delivered: (reply) => this.end(reply.properties.correlationId ?? '', reply),
+      opened: (channel) => {
+        this.channel = channel;
+        // LavinMQ makes the reply address from the consumer tag, so no two callers may share one.
+        return this.closed ? channel.close() : channel.consume(DIRECT_REPLY_TO, `replies-${randomUUID()}`, true);
+      },
+      delivered: (reply) => {
+        if (!this.end(reply.properties.correlationId ?? '', reply)) unmatched(reply);
+      },
       closed: (cause) => {
         const text = `The connection was lost before the reply came (${messageOf(cause)}). The request may or may not have been handled.`;
         for (const [id, { posted }] of this.calls)
@@ -70,10 +82,10 @@ export class ReplyChannel {
     );
   }
 
-  /** Ends a call, unless it has ended. A late reply finds none, and is ignored. */
-  end(id: string, reply: Incoming | undefined, error?: unknown): void {
+  /** Ends a call, and returns whether it was still open. */
+  end(id: string, reply: Incoming | undefined, error?: unknown): boolean {
     const call = this.calls.get(id);
-    if (!call) return;
+    if (!call) return false;
     const { onReply, cancelTimeout, posted } = call;
     this.calls.delete(id);
     // A busy Map's old tables still point at the call. Clear its references, so that young-generation GC can collect the payload.
@@ -82,10 +94,12 @@ export class ReplyChannel {
     cancelTimeout();
     if (posted) this.publisher.cancel(posted);
     onReply(reply, error);
+    return true;
   }
 
-  /** Fails every call that is still open. */
+  /** Fails every call that is still open, and closes the channel. */
   async close(): Promise<void> {
+    this.closed = true;
     for (const [id, { posted }] of this.calls) {
       const error = posted?.sent
         ? new ConnectionError('The app closed before the reply came. The request may or may not have been handled.')
@@ -93,5 +107,7 @@ export class ReplyChannel {
       this.end(id, undefined, error);
     }
     await this.publisher.close(0);
+    // A blocked broker does not answer, and shutdown must not wait for it.
+    void this.channel?.close();
   }
 }

@@ -11,27 +11,42 @@ import { checkCallOptions } from '../../core/publisher/compose.js';
 import type { Destinations } from '../../core/publisher/destinations.js';
 import { failures } from '../../core/publisher/failures.js';
 import type { PublishPipeline } from '../../core/publisher/publish-pipeline.js';
+import type { Sink } from '../../core/publisher/sink/sink.js';
 import { DIRECT_REPLY_TO, type Incoming } from '../../core/transport/wire.js';
+import { ignore } from '../../core/util/async.js';
 import { milliseconds } from '../../core/util/duration.js';
 import { isRecord } from '../../core/util/rules.js';
 import { messageOf } from '../../core/util/text.js';
-import { ReplyChannel } from './reply-channel.js';
+import { CallerClocks, clockAnswer } from './caller-clocks.js';
+import { ReplyChannels } from './reply-channels.js';
 import { REQUEST_RULES, type RequestOptions, type RequestTarget } from './request-options.js';
 
 const DEFAULT_TIMEOUT = 30_000;
 
 /** Implements `RpcClient`. */
 export class Requester {
-  /** One for each exchange: a missing exchange closes its channel, and must not cost other requests their replies. */
-  private readonly channels = new Map<string, ReplyChannel>();
+  /** For this process's responders, whose questions to callers are requests too. */
+  readonly callerClocks: CallerClocks;
+  private readonly channels: ReplyChannels;
   private closed = false;
 
+  /** `directSink` takes the answers to responders' questions, so that a refused answer closes no reply channel. */
   constructor(
     private readonly context: Context,
-    private readonly connector: Connector,
+    connector: Connector,
     private readonly destinations: Destinations,
     private readonly pipeline: PublishPipeline,
-  ) {}
+    directSink: Sink,
+  ) {
+    this.channels = new ReplyChannels(context, connector, (message) => {
+      const answer = clockAnswer(message, context.clock.now());
+      if (answer) directSink.post(answer, ignore);
+    });
+    this.callerClocks = new CallerClocks(connector, () => {
+      if (this.closed) throw failures.closed(false);
+      return this.channels.to('');
+    });
+  }
 
   request(target: RequestTarget, payload: unknown, options: RequestOptions | undefined): Promise<unknown> {
     return new Promise((resolve) => {
@@ -42,7 +57,7 @@ export class Requester {
       const timeout = options?.timeout === undefined ? DEFAULT_TIMEOUT : milliseconds(options.timeout);
       const { exchange, routingKey, needs, expires } = this.resolve(target);
 
-      const channel = this.channelTo(exchange);
+      const channel = this.channels.to(exchange);
       const request = this.pipeline.build(
         { kind: 'request', exchange, routingKey, needs, sink: channel.publisher },
         payload === undefined ? NOTHING : encode(payload, requestFormat(payload, format)),
@@ -62,7 +77,7 @@ export class Requester {
       if (properties.correlationId !== undefined) properties.headers[Header.correlationId] = properties.correlationId;
       properties.correlationId = id;
 
-      const abort = signal && ((): void => channel.end(id, undefined, signal.reason));
+      const abort = signal && ((): void => void channel.end(id, undefined, signal.reason));
       signal?.addEventListener('abort', abort!);
       channel.call(request, timeout, (reply, failure) => {
         signal?.removeEventListener('abort', abort!);
@@ -80,12 +95,12 @@ export class Requester {
 
   /** Whether no request is open. */
   get idle(): boolean {
-    return [...this.channels.values()].every(({ idle }) => idle);
+    return this.channels.idle;
   }
 
   async close(): Promise<void> {
     this.closed = true;
-    await Promise.all([...this.channels.values()].map((channel) => channel.close()));
+    await this.channels.close();
   }
 
   /**
@@ -104,12 +119,6 @@ export class Requester {
     }
     const { name, needs } = this.destinations.queue(target);
     return { exchange: '', routingKey: name, needs, expires: this.destinations.isShared(target) };
-  }
-
-  private channelTo(exchange: string): ReplyChannel {
-    let channel = this.channels.get(exchange);
-    if (!channel) this.channels.set(exchange, (channel = new ReplyChannel(this.context, this.connector)));
-    return channel;
   }
 
   private read({ body, properties }: Incoming, format: Format | undefined): unknown {

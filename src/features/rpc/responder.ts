@@ -19,14 +19,14 @@ export interface ResponderServices {
   readonly log: Log;
   readonly logFields: FieldsOf;
   readonly pipeline: PublishPipeline;
-  /** Takes the replies to a queue. */
+  /** Takes the replies to a queue or an exchange. */
   readonly sink: Sink;
   /** Takes the replies that go straight to their caller's channel, which no queue stores. */
   readonly directSink: Sink;
   readonly disclose: Disclose;
 }
 
-/** Not mandatory: a caller that has gone is no failure, and before 4.2 a direct reply is returned even when delivered. */
+/** Not mandatory, because before RabbitMQ 4.2 a direct reply is returned even when it was delivered. */
 const REPLY_OPTIONS = { mandatory: false, persistent: false, messageId: '' } as const;
 
 /** Builds the replies of one handler. A message without `replyTo` is not a request, and gets none. */
