@@ -6,7 +6,7 @@ type Level = 'log' | 'warn' | 'error';
 /** Named values that a structured logger can index. */
 export type LogFields = Readonly<Record<string, string | number | boolean | undefined>>;
 
-/** One line of the log, free of passwords and control characters. */
+/** One line of the log, free of credentials and control characters. */
 export interface LogLine {
   readonly level: Level;
   readonly text: string;

@@ -43,5 +43,15 @@ function isValidationError(error: unknown): error is Error {
 
 function detailsOf(error: HttpException): string {
   const { message } = Object(error.getResponse()) as { message?: unknown };
-  return Array.isArray(message) ? message.map(messageOf).join('; ') : error.message;
+  return Array.isArray(message) ? message.flatMap(complaintsOf).join('; ') : error.message;
+}
+
+/** An `exceptionFactory` may pass on class-validator's own errors, which also hold the refused values. */
+function complaintsOf(item: unknown): string[] {
+  const { constraints, children } = Object(item) as { constraints?: object; children?: unknown };
+  const complaints = [
+    ...Object.values(constraints ?? {}).map(messageOf),
+    ...(Array.isArray(children) ? children.flatMap(complaintsOf) : []),
+  ];
+  return complaints.length > 0 ? complaints : [messageOf(item)];
 }
