@@ -76,7 +76,7 @@ export function discover(components: readonly Component[]): Discovered {
         // The `@Publish` of a method with `@OnDeadLetter` works as it does in an ordinary call.
         publish: onDeadLetter ? undefined : publish?.route,
         takesDeadLetters: onDeadLetter !== undefined,
-        declaredDecoding: declaredDecoding(type, method),
+        declaredDecoding: declaredDecoding(type, method, consumer.options?.batch !== undefined, reply !== undefined),
         connection: consumer.options?.connection ?? DEFAULT_CONNECTION,
         component,
         method,
@@ -123,10 +123,17 @@ function deadLetterHandlerOf(
   return connection ? { queue, options: { connection, ...given(options) } } : { queue, options };
 }
 
-function declaredDecoding(type: Type, method: string): Decoding | 'none' {
+function declaredDecoding(type: Type, method: string, batches: boolean, replies: boolean): Decoding | 'none' {
   const { payload } = signatureOf(type, method);
   if (payload === 'absent') return 'none';
   if (payload === 'untyped') return 'by-content-type';
-  // By name, because a test runner's sandbox has globals of its own.
-  return payload.name === 'String' ? 'text' : ['Buffer', 'Uint8Array'].includes(payload.name) ? 'bytes' : 'json';
+  if (payload === 'fields') return 'json';
+  // By name, because a test runner's sandbox has globals of its own. For an enum, SWC records the enum's own object.
+  const name = typeof payload === 'function' ? (payload as Type).name : 'Object';
+  if (name === 'String') return 'text';
+  if (name === 'Buffer' || name === 'Uint8Array') return 'bytes';
+  // Compilers record a union or an alias as `Object`, and no type for the elements of a batch. Each may be a string.
+  if (name !== 'Object' && !(batches && name === 'Array')) return 'json';
+  // A request without a payload has an empty body.
+  return replies ? 'optional-json-or-string' : 'json-or-string';
 }

@@ -7,8 +7,8 @@ interface Signature {
   readonly parameters: Record<string, Parameter>;
   /** It takes `(payload, delivery)` and has no parameter decorators. */
   readonly plain: boolean;
-  /** The payload's declared type. */
-  readonly payload: { readonly name: string } | 'untyped' | 'absent';
+  /** What the compiler recorded as the payload's type; `fields` if parameters take only fields of the payload. */
+  readonly payload: object | 'fields' | 'untyped' | 'absent';
 }
 
 /** Reads a handler's parameters. Of the undecorated ones, the first is the payload and the next the delivery. */
@@ -31,7 +31,7 @@ export function signatureOf(type: Type, method: string): Signature {
   const payloads = ofKind(ParameterKind.payload);
   const whole = payloads.find(({ data }) => typeof data !== 'string');
   const hasCustom = Object.values(decorated).some((parameter) => 'factory' in parameter);
-  let payload: Signature['payload'] = payloads.length > 0 ? Object : hasCustom ? 'untyped' : 'absent';
+  let payload: Signature['payload'] = payloads.length > 0 ? 'fields' : hasCustom ? 'untyped' : 'absent';
   if (whole) payload = types ? (types[whole.index] ?? Object) : 'untyped';
   return { parameters, plain: taken.size === 0, payload };
 }

@@ -111,7 +111,7 @@ contract('publishing', (it, { major }) => {
   const unencodable: Record<string, [routingKey: string, MessageProperties]> = {
     'a routing key of 256 bytes': ['é'.repeat(128), {}],
     'a message id of 256 bytes': ['', { messageId: 'a'.repeat(256) }],
-    'a bigint header': ['', { headers: { a: 1n } }],
+    'an integer header of more than 64 bits': ['', { headers: { a: 2n ** 63n } }],
     'a function in a header': ['', { headers: { a: [() => 1] } }],
     'a header name of 256 bytes': ['', { headers: { ['a'.repeat(256)]: 1 } }],
     'more headers than a frame holds': ['', { headers: { a: 'a'.repeat(128 * 1024) } }],

@@ -112,7 +112,7 @@ describe('Publisher', () => {
 
   test.each<[string, unknown, object, RegExp]>([
     ['undefined', undefined, {}, /send null/],
-    ['a bigint', { n: 1n }, {}, /BigInt/],
+    ['NaN', { n: NaN }, {}, /payload\.n is NaN/],
     ['a Map', new Map([[1, 2]]), {}, /it is of type Map/],
     ['an Error', new Error('no'), {}, /it is of type Error/],
     ['headers in a Map', {}, { headers: new Map() }, /headers must be a plain object/],
@@ -219,7 +219,7 @@ describe('@Publish under @Consumer', () => {
 
   test.each([
     ['unroutable', {}, 'UnroutableError'],
-    ['impossible to encode', { n: 1n }, 'PublishRefusedError'],
+    ['impossible to encode', { n: NaN }, 'PublishRefusedError'],
   ])('a result that is %s dead-letters the incoming message with that cause', async (_, result, cause) => {
     const input = unique('input');
     let calls = 0;

@@ -49,7 +49,7 @@ class Responder {
   @Bind(api, 'strict')
   @Reply()
   strict() {
-    return 1n;
+    return NaN;
   }
 
   @Bind(api, 'slow')
@@ -81,7 +81,7 @@ test.each([
   ['fail', 'other', 'INTERNAL', /^Internal error/],
   ['strict', { amount: 'ten' }, 'INVALID_PAYLOAD', /amount: /],
   ['strict', { amount: 10 }, 'INTERNAL', /^Internal error/],
-  ['echo', 'not json', 'INVALID_PAYLOAD', /not JSON/],
+  ['echo', Buffer.from('not json'), 'INVALID_PAYLOAD', /not JSON/],
 ])('a failure of %s with %j is answered as %s, and not dead-lettered', async (key, payload, remoteCode, message) => {
   await expect(app.rpc.request(to(key), payload)).rejects.toMatchObject({
     name: 'RemoteError',

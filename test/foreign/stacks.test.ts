@@ -52,7 +52,7 @@ test.each<[string, Buffer | string, object, RegExp]>([
   ['a Python pickle', Buffer.from('80049504', 'hex'), { contentEncoding: 'binary' }, /not text.*Buffer/],
   ["Python's str() of a dict", "{'id': 7}", {}, /not JSON.*string or Buffer/],
   ["Python's NaN", '{"total": NaN}', {}, /not JSON/],
-  ["PHP's serialize()", 'a:1:{s:2:"id";i:7;}', { contentType: 'text/plain' }, /not JSON/],
+  ["PHP's serialize()", 'a:1:{s:2:"id";i:7;}', { contentType: 'application/x-php-serialized' }, /not JSON/],
   ['Latin-1 without a label', Buffer.from('"Zoë"', 'latin1'), {}, /not text.*charset/],
   ["Celery's bzip2", 'BZh9', { headers: { compression: 'application/x-bz2' } }, /compressed as.*bz2.*gzip/],
   ['a wrong gzip label', '{}', { contentEncoding: 'gzip' }, /does not inflate/],

@@ -7,6 +7,7 @@ circular.self = circular;
 
 test.each<[unknown, string, string]>([
   [{ id: 7 }, '{"id":7}', 'application/json'],
+  [{ id: 1n }, '{"id":1}', 'application/json'],
   [null, 'null', 'application/json'],
   ['Zoë', 'Zoë', 'text/plain'],
   [Uint8Array.of(96, 97, 98).subarray(1, 2), 'a', 'application/octet-stream'],
@@ -18,7 +19,6 @@ test.each<[unknown, RegExp]>([
   [undefined, /send null/],
   [new Map([[1, 2]]), /Map/],
   [Promise.resolve(), /Promise/],
-  [{ id: 1n }, /BigInt/],
   [circular, /circular/],
 ])('a payload without a JSON form is refused (%#)', (payload, cause) => {
   expect(() => encode(payload)).toThrow(PublishRefusedError);

@@ -97,7 +97,7 @@ export class DeliveryReader {
         const length = this.int();
         headers[name] = bytes.toString('utf8', this.offset, (this.offset += length));
       } else if (tag === INT) headers[name] = this.int();
-      else if (tag === LONG) headers[name] = this.long();
+      else if (tag === LONG) headers[name] = this.exactLong();
       else if (tag === BOOLEAN) headers[name] = this.byte() !== 0;
       else return null;
     }
@@ -118,6 +118,11 @@ export class DeliveryReader {
   private int(): number {
     this.offset += 4;
     return this.bytes.readInt32BE(this.offset - 4);
+  }
+
+  private exactLong(): number | bigint {
+    const value = this.long();
+    return Number.isSafeInteger(value) ? value : this.bytes.readBigInt64BE(this.offset - 8);
   }
 
   private long(): number {

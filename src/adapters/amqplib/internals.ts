@@ -6,6 +6,7 @@ import type { Channel, ChannelModel } from 'amqplib';
 import type { Incoming, MessageProperties, Outgoing } from '../../core/transport/wire.js';
 import { DeliveryReader } from './delivery-reader.js';
 import { endOfFrame, FrameType } from './frame-layout.js';
+import { restoreLargeIntegers } from './large-integers.js';
 import { writeMessage } from './message-writer.js';
 import { Output } from './output.js';
 import { ReceivedProperties } from './received-properties.js';
@@ -28,7 +29,6 @@ interface ConnectionInternals {
 
 interface ChannelInternals {
   ch: number;
-  sendMessage(fields: Outgoing, properties: MessageProperties, body: Buffer): void;
   /** Warren's own: takes the deliveries that bypass amqplib. */
   takeDelivery(message: Incoming): void;
 }
@@ -61,8 +61,7 @@ export class Wire {
     const { connection } = this;
     const internals = channel as unknown as ChannelInternals;
     connection.sentSinceLastCheck = true;
-    if (writeMessage(this.output, internals.ch, connection.frameMax, message)) return;
-    internals.sendMessage(message, message.properties, message.body);
+    writeMessage(this.output, internals.ch, connection.frameMax, message);
   }
 
   flush(): void {
@@ -116,7 +115,12 @@ export class Wire {
 
       const isHeader = endOfFrame(bytes, offset, FrameType.header) > 0;
       const frame = nextFrame();
-      if (isHeader && frame) ReceivedProperties.remember(frame.fields!, bytes, offset);
+      if (isHeader && frame) {
+        const properties = frame.fields!;
+        ReceivedProperties.remember(properties, bytes, offset);
+        if (properties.headers)
+          restoreLargeIntegers(properties.headers, ReceivedProperties.bytesOf(properties, 'headers')!);
+      }
       return frame;
     };
   }

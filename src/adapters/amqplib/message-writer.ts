@@ -9,17 +9,18 @@ import {
   skip,
   skipValue,
 } from './frame-layout.js';
+import { writeValue } from './header-writer.js';
 import type { Output } from './output.js';
 import { ReceivedProperties } from './received-properties.js';
 
 /**
- * Writes a message straight into the output, where amqplib would allocate and copy five buffers for it. Returns `false`,
- * having written nothing, if it has a header value that only amqplib encodes. After a throw nothing is written either.
+ * Writes a message straight into the output, where amqplib would allocate and copy five buffers for it. After a throw
+ * nothing is written.
  *
- * Decoding forgets what JavaScript has no place for: the type of a number, the digits of a 64-bit integer, text that is
- * not UTF-8. So what a copy or a reply takes from a delivery is sent as the bytes that arrived.
+ * Decoding loses the width of a number, and text that is not UTF-8. So what a copy or a reply takes from a delivery is
+ * sent as the bytes that arrived.
  */
-export function writeMessage(out: Output, channel: number, frameMax: number, message: Outgoing): boolean {
+export function writeMessage(out: Output, channel: number, frameMax: number, message: Outgoing): void {
   const { body } = message;
   const start = out.position;
   let written = false;
@@ -28,7 +29,7 @@ export function writeMessage(out: Output, channel: number, frameMax: number, mes
     const header = openFrame(out, FrameType.header, channel);
     out.integer(4, BASIC_CLASS << 16);
     out.long(body.length);
-    if (!writeProperties(out, message.properties, message.original)) return false;
+    writeProperties(out, message.properties, message.original);
     closeFrame(out, header);
     // The broker would close the whole connection over it.
     const size = out.position - header;
@@ -46,7 +47,6 @@ export function writeMessage(out: Output, channel: number, frameMax: number, mes
     out.integer(1, FRAME_END);
   }
   out.commit();
-  return true;
 }
 
 function openFrame(out: Output, type: number, channel: number, size = 0): number {
@@ -71,7 +71,7 @@ function writeMethod(out: Output, channel: number, { exchange, routingKey, manda
   closeFrame(out, frame);
 }
 
-function writeProperties(out: Output, properties: MessageProperties, original: MessageProperties | undefined): boolean {
+function writeProperties(out: Output, properties: MessageProperties, original: MessageProperties | undefined): void {
   const flagsAt = out.position;
   let flags = 0;
   out.integer(2, 0);
@@ -83,19 +83,17 @@ function writeProperties(out: Output, properties: MessageProperties, original: M
       original && (name === 'headers' || value === original[name])
         ? ReceivedProperties.bytesOf(original, name)
         : undefined;
-    if (name === 'headers') {
-      if (!writeHeaders(out, value as Table, original?.headers, arrived)) return false;
-    } else if (arrived) out.copy(arrived);
+    if (name === 'headers') writeHeaders(out, value as Table, original?.headers, arrived);
+    else if (arrived) out.copy(arrived);
     else if (size === -1) out.text(1, value as string);
     else if (size === 8) out.long(value as number);
     else if (value === ((value as number) & 0xff)) out.integer(1, value);
     else throw new RangeError(`its ${name} must be a whole number from 0 to 255.`);
   }
   out.patch(flagsAt, 2, flags);
-  return true;
 }
 
-function writeHeaders(out: Output, headers: Table, original: Table | undefined, arrived: Buffer | undefined): boolean {
+function writeHeaders(out: Output, headers: Table, original: Table | undefined, arrived: Buffer | undefined): void {
   const start = out.position;
   out.integer(4, 0);
   const kept = arrived && copyUnchanged(out, headers, original!, arrived);
@@ -105,10 +103,9 @@ function writeHeaders(out: Output, headers: Table, original: Table | undefined, 
     out.text(1, name);
     const moved = kept?.byValue.get(value);
     if (moved) out.copy(moved);
-    else if (!writeValue(out, value)) return false;
+    else writeValue(out, value);
   }
   out.patch(start, 4, out.position - start - 4);
-  return true;
 }
 
 /** Copies the headers that are as they arrived. Gives their names, and the bytes of lists and tables, which may have moved. */
@@ -129,29 +126,4 @@ function copyUnchanged(
     kept.names.add(name);
   }
   return kept;
-}
-
-/** Covers the usual header values, and all that Warren and its tracer add. */
-function writeValue(out: Output, value: unknown): boolean {
-  const tag = (letter: string): void => out.integer(1, letter.charCodeAt(0));
-  if (typeof value === 'string') {
-    tag('S');
-    out.text(4, value);
-  } else if (typeof value === 'boolean') {
-    tag('t');
-    out.integer(1, +value);
-  } else if (Number.isSafeInteger(value)) {
-    // Typed clients cast what they get, and expect a small number to be an int.
-    const isInt = value === ((value as number) | 0);
-    tag(isInt ? 'I' : 'l');
-    if (isInt) out.integer(4, value as number);
-    else out.long(value as number);
-  } else if (Array.isArray(value)) {
-    tag('A');
-    const start = out.position;
-    out.integer(4, 0);
-    if (!value.every((item) => writeValue(out, item))) return false;
-    out.patch(start, 4, out.position - start - 4);
-  } else return false;
-  return true;
 }

@@ -48,7 +48,11 @@ function copyValue(value: unknown, meter: Meter): unknown {
       // RabbitMQ cannot parse these, and would drop the connection.
       if (!Number.isFinite(value)) throw new TypeError(`An AMQP table cannot hold ${value}.`);
       meter.bytes += numberType(value)[1];
-      return value;
+      return numberType(value)[0] === 'long' ? asDelivered(BigInt(value)) : value;
+    case 'bigint':
+      if (BigInt.asIntN(64, value) !== value) throw new RangeError(`An AMQP table cannot hold ${value}.`);
+      meter.bytes += 8;
+      return asDelivered(value);
     case 'boolean':
       meter.bytes += 1;
       return value;
@@ -57,6 +61,11 @@ function copyValue(value: unknown, meter: Meter): unknown {
     default:
       throw new TypeError(`An AMQP table cannot hold a value of type ${typeof value}.`);
   }
+}
+
+/** A 64-bit integer arrives as a number if a number can hold it. */
+function asDelivered(value: bigint): number | bigint {
+  return Number.isSafeInteger(Number(value)) ? Number(value) : value;
 }
 
 function copyObject(value: object, meter: Meter): unknown {
@@ -70,10 +79,16 @@ function copyObject(value: object, meter: Meter): unknown {
   }
   const table = value as Table;
   if (!Object.hasOwn(table, '!')) return copyFields(table, meter);
-  // `{ '!': type, value }` chooses the wire type. Only the two types that JavaScript lacks come back in that form.
+  // `{ '!': type, value }` chooses the wire type. Only what JavaScript cannot otherwise express comes back in that form.
   const type = table['!'];
+  if (type === 'table') {
+    const fields = copyFields(table.value as Table, meter);
+    return Object.hasOwn(fields, '!') ? { '!': type, value: fields } : fields;
+  }
   const copy = copyValue(table.value, meter);
-  return type === 'timestamp' || type === 'decimal' ? { '!': type, value: copy } : copy;
+  if (type === 'double' || type === 'float') return Number(copy);
+  if (type === 'timestamp') return { '!': type, value: Number(copy) };
+  return type === 'decimal' ? { '!': type, value: copy } : copy;
 }
 
 function copyFields(table: Table, meter: Meter): Table {

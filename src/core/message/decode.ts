@@ -4,22 +4,32 @@ import { InvalidPayloadError } from '../errors.js';
 import type { MessageProperties, Returned } from '../transport/wire.js';
 import { messageOf, show } from '../util/text.js';
 import type { Format } from './format.js';
+import { parseJson } from './json.js';
 
-/** A format, or `by-content-type` where neither an option nor a declared type says what is wanted. `json-if-labelled` is text otherwise. */
-export type Decoding = Format | 'by-content-type' | 'json-if-labelled';
+/**
+ * A format, or a rule for finding one:
+ * - `by-content-type`: neither an option nor a declared type says what is wanted.
+ * - `json-if-labelled`: text, unless the content type says JSON.
+ * - `json-or-string`: JSON, but a body labelled as text is a string unless it holds a JSON object or array.
+ * - `optional-json-or-string`: the same, and an empty body without a content type is `undefined`.
+ */
+export type Decoding = Format | 'by-content-type' | 'json-if-labelled' | 'json-or-string' | 'optional-json-or-string';
 
 const UTF8 = new TextDecoder('utf-8', { fatal: true });
 const JSON_TYPE = /^\s*(?:[^;]*[/+-])?json\s*(?:;|$)/i;
 const TEXT_TYPE = /^\s*text\//i;
+const OBJECT_OR_ARRAY = /^\s*[{[]/;
 const CHARSET = /;\s*charset\s*=\s*["']?([^"';\s]+)/i;
 const COMPRESSION = /^(?:(?:application\/)?x-)?(?:gzip|deflate|zlib)$/;
 const OTHER_COMPRESSION = /^(?:application\/)?(?:x-)?(?:br|brotli|bz2|bzip2|lz4|lzma|snappy|xz|zip|zstd)$/;
+/** How an amqp-sequence or amqp-value section begins. */
+const AMQP_1_SECTION = /^00537[67]$/;
 // The last two are content types in the wrong property.
 const NO_ENCODING = /^(?:|identity|none|binary|[78]bit|application\/json|text\/plain)$/;
 // As Python, Java and .NET spell it. ASCII is a part of UTF-8, and TextDecoder would take it for Windows-1252.
 const UTF8_LABEL = /^(?:utf[-_]?8(?:[-_]sig)?|(?:us-)?ascii)$/i;
 
-/** Decodes a body, or throws an `InvalidPayloadError` that names the cause and the fix. It never guesses from the bytes. */
+/** Decodes a body, or throws an `InvalidPayloadError` that names the cause and the fix. */
 export function decode(
   body: Buffer,
   properties: MessageProperties,
@@ -38,13 +48,18 @@ export function decode(
   }
 
   if (decoding === 'json-if-labelled') decoding = JSON_TYPE.test(contentType) ? 'json' : 'text';
-  const format = decoding === 'by-content-type' ? formatOf(contentType) : decoding;
+  if (decoding === 'optional-json-or-string' && body.length === 0 && !contentType) return undefined;
+  const takesString = decoding === 'json-or-string' || decoding === 'optional-json-or-string';
+  const format = takesString ? 'json' : decoding === 'by-content-type' ? formatOf(contentType) : (decoding as Format);
   if (packed && (format === 'json' || format === 'text')) {
     throw new InvalidPayloadError(
       `The body is compressed as ${show(packed)}. Have the publisher use gzip or deflate, or unpack it in a Codec.`,
     );
   }
-  if (format === 'json') return parseJson(toText(body, charset));
+  if (format === 'json') {
+    const text = toText(body, charset);
+    return takesString && isLabelledText(contentType) ? structureOrString(text) : fromJson(text);
+  }
   if (format === 'bytes') return body;
   if (format === 'text') {
     const text = toText(body, charset);
@@ -78,6 +93,20 @@ function formatOf(contentType: string): Format {
   return TEXT_TYPE.test(contentType) ? 'text' : 'bytes';
 }
 
+function isLabelledText(contentType: string): boolean {
+  return contentType !== 'application/json' && formatOf(contentType) === 'text';
+}
+
+/** Many clients label JSON as text. A string such as "[INFO] started" only begins like JSON. */
+function structureOrString(text: string): unknown {
+  if (!OBJECT_OR_ARRAY.test(text)) return text;
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
+}
+
 function inflate(body: Buffer, maxOutputLength: number): Buffer {
   try {
     return unzipSync(body, { maxOutputLength });
@@ -104,6 +133,12 @@ function toText(body: Buffer, charset: string | undefined): string {
     // Unless it streams, Node 20 and 22 read Windows-1252 as Latin-1, which loses the euro sign.
     return decoder.decode(body, { stream: true }) + decoder.decode();
   } catch (cause) {
+    if (AMQP_1_SECTION.test(body.toString('hex', 0, 3))) {
+      throw new InvalidPayloadError(
+        'The body is an AMQP 1.0 value, such as a JMS TextMessage, which RabbitMQ passes on in its AMQP 1.0 encoding. Have the publisher send the bytes in a data section, as a JMS BytesMessage does, or read the body with a Codec.',
+        { cause },
+      );
+    }
     throw new InvalidPayloadError(
       `The body is not text in the encoding ${show(charset ?? 'utf-8')}. Have the publisher name its charset in the content type, or take the payload as a Buffer.`,
       { cause },
@@ -111,10 +146,16 @@ function toText(body: Buffer, charset: string | undefined): string {
   }
 }
 
-function parseJson(text: string): unknown {
+function fromJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch (cause) {
+    if ((cause as Error).name === 'RangeError') {
+      throw new InvalidPayloadError(
+        `The body's JSON cannot be read exactly (${messageOf(cause)}). Have the publisher send its large integers as strings.`,
+        { cause },
+      );
+    }
     throw new InvalidPayloadError(
       `The body is not JSON (${messageOf(cause)}). If it is plain text or binary, declare the payload as string or Buffer, or set the format option.`,
       { cause },
@@ -124,7 +165,7 @@ function parseJson(text: string): unknown {
 
 /** A JSON string stands for its content; any other JSON is passed on as the text that it is. */
 function unquote(text: string): string {
-  return text.trimStart().startsWith('"') ? (parseJson(text) as string) : text;
+  return text.trimStart().startsWith('"') ? (fromJson(text) as string) : text;
 }
 
 /** The payload for code that must not fail the message: a body that cannot be decoded stays as it is. */

@@ -2,6 +2,8 @@ import { types } from 'node:util';
 import { PublishRefusedError } from '../errors.js';
 import { messageOf } from '../util/text.js';
 import type { Format } from './format.js';
+import { refuseJsonLoss } from './json-loss.js';
+import { stringifyJson } from './json.js';
 
 /** A payload as it goes on the wire. */
 export interface Encoded {
@@ -18,16 +20,6 @@ export const CONTENT_TYPES = {
 
 /** How RPC sends `undefined`. */
 export const NOTHING: Encoded = { body: Buffer.alloc(0), contentType: undefined };
-
-/** These would arrive as an empty object. */
-const WITHOUT_JSON_FORM = [
-  types.isMap,
-  types.isSet,
-  types.isPromise,
-  types.isAnyArrayBuffer,
-  types.isNativeError,
-  types.isGeneratorObject,
-];
 
 /** Encodes a payload: by `format`, else bytes as they are, a string as text and anything else as JSON. */
 export function encode(payload: unknown, format: Format = naturalFormat(payload)): Encoded {
@@ -50,14 +42,10 @@ function naturalFormat(payload: unknown): Format {
 }
 
 function toJson(payload: unknown): string {
-  const json = JSON.stringify(payload) as string | undefined;
+  const json = stringifyJson(payload);
   if (json === undefined)
     throw new TypeError(`it is ${typeof payload}. Check the order of the arguments, or send null for "no value".`);
-  if (json === '{}' && WITHOUT_JSON_FORM.some((is) => is(payload))) {
-    throw new TypeError(
-      `it is of type ${Object.prototype.toString.call(payload).slice(8, -1)}. Send a plain object, a list or a Buffer.`,
-    );
-  }
+  refuseJsonLoss(payload);
   return json;
 }
 

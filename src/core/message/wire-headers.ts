@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { PublishRefusedError } from '../errors.js';
 import type { Table } from '../transport/wire.js';
 import { is, isRecord, isShortString } from '../util/rules.js';
-import { show } from '../util/text.js';
+import { outline, show } from '../util/text.js';
 import { isPublisherHeader } from './headers.js';
 
 /** The most that a publisher's headers may take. With a failure's record they still fit the 64 KiB that any amqplib client can send on. */
@@ -61,7 +61,7 @@ export function toWireHeaders(headers: Table): Table {
     if (types.isDate(value) && !Number.isNaN(+value)) return convert(name, value.toISOString(), depth);
     if (types.isUint8Array(value)) return (spend(value.length), Buffer.from(value));
     if (Array.isArray(value)) return value.map((item) => convert(name, item, depth + 1));
-    if (Object.prototype.toString.call(value) !== '[object Object]') return refuse(name, `it is ${show(value)}`);
+    if (Object.prototype.toString.call(value) !== '[object Object]') return refuse(name, `it is ${outline(value)}`);
     return Object.hasOwn(value as Table, '!')
       ? convertTagged(name, value as Table, depth)
       : convertTable(value as Table, depth);

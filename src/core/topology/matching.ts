@@ -61,8 +61,15 @@ function headerConditions(binding: Table): { any: boolean; wanted: [string, unkn
 export function matchesHeaders(binding: Table, headers: Table = {}): boolean {
   const { any, wanted } = headerConditions(binding);
   const holds = ([name, value]: [string, unknown]): boolean =>
-    Object.hasOwn(headers, name) && (value === null || headers[name] === value);
+    Object.hasOwn(headers, name) && (value === null || isSameValue(headers[name], value));
   return any ? wanted.some(holds) : wanted.every(holds);
+}
+
+/** A large integer header arrives as a `bigint`, and a binding holds it as a number. */
+function isSameValue(header: unknown, wanted: unknown): boolean {
+  return typeof header === 'bigint' && Number.isInteger(wanted)
+    ? header === BigInt(wanted as number)
+    : header === wanted;
 }
 
 /** Whether some message matches both headers-exchange bindings. */
