@@ -2,9 +2,10 @@ import { PublishRefusedError } from '../errors.js';
 import { PUBLISH_RULES, type PublishOptions } from '../message/publish-options.js';
 import { validate } from '../message/schema.js';
 import type { Contract } from '../topology/values.js';
-import { isThenable } from '../util/async.js';
+import { andThen, isThenable } from '../util/async.js';
 import { messageOf } from '../util/text.js';
 import { checkCallOptions } from './compose.js';
+import { type Checked, withoutStripped } from './stripped-fields.js';
 
 const WILDCARD = /(?:^|\.)[*#](?:\.|$)/;
 
@@ -21,20 +22,18 @@ export function contractOptions(contract: Contract, payload: unknown, own: Publi
   return mergeOptions(typeof payload === 'string' ? { format: 'json', ...contract.options } : contract.options, own);
 }
 
-/** Checks a payload against the contract's schema, and gives what is to be sent. That is a promise only if the schema is asynchronous. */
+/**
+ * Checks a payload against the contract's schema, and gives what is to be sent: the input, without the fields that the
+ * schema strips. The result is a promise only if the schema is asynchronous.
+ */
 export function contractPayload({ schema }: Contract, payload: unknown): Checked | Promise<Checked> {
   if (!schema) return { payload };
   try {
-    const output = validate(schema, payload);
-    return isThenable(output) ? Promise.resolve(output).then(() => ({ payload }), refuse) : { payload };
+    const checked = andThen(validate(schema, payload), (output) => withoutStripped(schema, payload, output));
+    return isThenable(checked) ? checked.catch(refuse) : checked;
   } catch (cause) {
     return refuse(cause);
   }
-}
-
-/** The payload is wrapped, because it may itself be a promise, which encoding must refuse. */
-interface Checked {
-  readonly payload: unknown;
 }
 
 function refuse(cause: unknown): never {
