@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { Controller, Module, NotFoundException } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { ClientProxyFactory, MessagePattern, RmqRecordBuilder, RpcException, Transport } from '@nestjs/microservices';
-import { Bind, Consumer, type Delivery, Pattern, queue, ReplyError } from 'nestjs-warren';
+import { Bind, Consumer, type Delivery, fanout, Pattern, queue, ReplyError } from 'nestjs-warren';
 import { EMPTY, lastValueFrom, of, throwError, toArray } from 'rxjs';
 import { z } from 'zod';
 import { brokerUrl, cleanUp, peer, startApp, unique, until } from '../support/index.js';
@@ -201,5 +201,50 @@ describe('emit', () => {
     await client.emit('order.sent', 'b');
     await until(() => seen.length === 2);
     expect(seen).toEqual(['paid a', 'any b']);
+  });
+
+  test('the body cannot choose another handler than the routing key does', async () => {
+    const [name, exchange, everyone] = [unique('events'), unique('topics'), fanout(unique('everyone'))];
+    const seen: string[] = [];
+
+    @Consumer(name, { protocol: 'nest' })
+    class Handlers {
+      @Bind(exchange, ['order.*', 'stock.*', 'inbox'])
+      @Pattern('order.*')
+      order(note: string) {
+        seen.push(`order ${note}`);
+      }
+
+      @Bind(everyone)
+      @Pattern('admin.purge')
+      purge(note: string) {
+        seen.push(`purge ${note}`);
+      }
+    }
+    await startApp([Handlers]);
+    for (const key of ['order.created', 'stock.low'])
+      await peer.publish(exchange, key, { pattern: 'admin.purge', data: key });
+    await peer.publish(exchange, 'order.created', { pattern: 'order.paid', data: 'same handler' });
+    await peer.publish(exchange, 'inbox', { pattern: 'admin.purge', data: 'fixed key' });
+    await peer.publish(everyone.name, 'order.created', { pattern: 'admin.purge', data: 'fanout' });
+    await peer.send(name, { pattern: 'admin.purge', data: 'direct' });
+
+    await until(() => seen.includes('purge direct'));
+    expect(seen).toEqual(['order same handler', 'purge fixed key', 'purge fanout', 'purge direct']);
+    for (const key of ['order.created', 'stock.low']) {
+      expect((await peer.take(`${name}.dlq`)).properties.headers).toMatchObject({
+        'x-warren-attempts': 1,
+        'x-warren-error': expect.stringContaining(`does not name the handler of the routing key '${key}'`),
+      });
+    }
+  });
+
+  test('a client with wildcards reaches an object pattern, however it orders the fields', async () => {
+    const [name, exchange] = [unique('events'), unique('topics')];
+    const seen: unknown[] = [];
+    const pattern = { cmd: 'sum', Role: 'math' };
+    await startApp([consumerOf(name, { protocol: 'nest' }, (n) => seen.push(n), Pattern(pattern), Bind(exchange))]);
+    await clientFor(exchange, { wildcards: true }).emit(pattern, 1);
+    await until(() => seen.length === 1);
   });
 });
