@@ -122,3 +122,18 @@ test('a publish that fails ends its span with the error', async () => {
   await expect(publisher.send(missing, {})).rejects.toThrow();
   expect(named(`publish ${missing}`)[0]!.attributes['error.type']).toBe('UnroutableError');
 });
+
+test("a publish links to the caller's own traceparent, which its span replaces", async () => {
+  const target = unique('traced');
+  const traceId = 'c'.repeat(32);
+  await peer.declareQueue(target);
+  const { publisher } = await startApp();
+  const headers = { traceparent: `00-${traceId}-${'3'.repeat(16)}-01`, tracestate: 'vendor=1' };
+  await publisher.send(target, {}, { headers });
+
+  const span = named(`publish ${target}`)[0]!;
+  expect(span.links.map(({ context }) => context.traceId)).toEqual([traceId]);
+  const sent = (await peer.take(target)).properties.headers!;
+  expect(sent['traceparent']).toContain(span.spanContext().spanId);
+  expect(sent).not.toHaveProperty('tracestate');
+});

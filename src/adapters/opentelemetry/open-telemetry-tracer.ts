@@ -4,6 +4,7 @@ import {
   context,
   type Context,
   type Histogram,
+  isSpanContextValid,
   metrics,
   propagation,
   ROOT_CONTEXT,
@@ -15,6 +16,7 @@ import {
 } from '@opentelemetry/api';
 import type { Delivery } from '../../core/message/delivery.js';
 import type { EndTrace, Tracer } from '../../features/tracing/tracer.js';
+import type { Endpoint } from '../../core/transport/transport.js';
 import type { MessageProperties, Outgoing, Table } from '../../core/transport/wire.js';
 import { describeError } from '../../core/util/text.js';
 
@@ -45,16 +47,28 @@ export class OpenTelemetryTracer implements Tracer {
   private readonly sendDuration = this.meter.createHistogram('messaging.client.operation.duration', SECONDS);
   private readonly processDuration = this.meter.createHistogram('messaging.process.duration', SECONDS);
 
+  constructor(private readonly server?: () => Endpoint | undefined) {}
+
+  /** The span's context replaces any that the caller put into the headers, and the span links to that one. */
   sending({ exchange, routingKey, properties }: Outgoing, kind: 'publish' | 'request' | 'reply'): EndTrace {
     const destination = kind === 'reply' ? '(temporary)' : exchange || routingKey;
-    const common = commonAttributes(kind, 'send', destination);
+    const common = commonAttributes(kind, 'send', destination, this.server?.());
     const parent = context.active();
     const attributes = {
       ...common,
       ...messageAttributes([exchange, routingKey], routingKey, properties),
       'messaging.destination.template': destination,
     };
-    const span = this.tracer.startSpan(`${kind} ${destination}`, { kind: SpanKind.PRODUCER, attributes }, parent);
+    const own =
+      properties.headers && trace.getSpanContext(propagation.extract(ROOT_CONTEXT, properties.headers, fromHeaders));
+    const links = own && [{ context: own }];
+    const span = this.tracer.startSpan(
+      `${kind} ${destination}`,
+      { kind: SpanKind.PRODUCER, attributes, links },
+      parent,
+    );
+    // The caller's tracestate belongs to the traceparent that is replaced.
+    if (own && isSpanContextValid(span.spanContext())) delete properties.headers!['tracestate'];
     propagation.inject(trace.setSpan(parent, span), (properties.headers ??= {}));
     return ending(span, this.sendDuration, common, (outcome) => this.sent.add(1, outcome));
   }
@@ -62,7 +76,7 @@ export class OpenTelemetryTracer implements Tracer {
   /** A single message continues its publisher's trace. A batch starts one, linked to those of its messages. */
   handling<R>(deliveries: readonly Delivery[], run: (end: EndTrace) => R): R {
     const { queue, exchange, routingKey, properties, attempt } = deliveries[0]!;
-    const common = commonAttributes('process', 'process', queue);
+    const common = commonAttributes('process', 'process', queue, this.server?.());
     const origins = deliveries.map((delivery): Context =>
       propagation.extract(ROOT_CONTEXT, delivery.properties.headers, fromHeaders),
     );
@@ -85,13 +99,18 @@ export class OpenTelemetryTracer implements Tracer {
   }
 }
 
-function commonAttributes(name: string, type: string, destination: string): Attributes {
-  return {
+function commonAttributes(name: string, type: string, destination: string, server: Endpoint | undefined): Attributes {
+  const attributes: Attributes = {
     'messaging.system': 'rabbitmq',
     'messaging.operation.name': name,
     'messaging.operation.type': type,
     'messaging.destination.name': destination,
   };
+  if (server && server.protocol !== 'memory') {
+    attributes['server.address'] = server.host;
+    attributes['server.port'] = server.port;
+  }
+  return attributes;
 }
 
 function messageAttributes(

@@ -44,17 +44,22 @@ export class Tracing {
     );
 
   private handling<R>(deliveries: readonly Delivery[], run: (end: EndTrace) => R): R {
-    let started = false;
+    // A failure of `run` passes the tracer as a value, so whatever is caught here is the tracer's own.
+    let outcome: { value: R } | { error: unknown } | undefined;
     try {
-      return this.tracer.handling(deliveries, (end) => {
-        started = true;
-        return run(this.guarded(end));
+      this.tracer.handling(deliveries, (end) => {
+        try {
+          outcome = { value: run(this.guarded(end)) };
+        } catch (error) {
+          outcome = { error };
+        }
       });
     } catch (error) {
-      if (started) throw error;
       this.report(error);
-      return run(ignore);
     }
+    if (!outcome) return run(ignore);
+    if ('error' in outcome) throw outcome.error;
+    return outcome.value;
   }
 
   private guarded(end: EndTrace): EndTrace {
