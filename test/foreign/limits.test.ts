@@ -3,6 +3,7 @@ import { expect, test } from '@jest/globals';
 import { Injectable } from '@nestjs/common';
 import { Consumer } from 'nestjs-warren';
 import { peer, relayTo, startApp, unique, until } from '../support/index.js';
+import { watchMemory } from '../support/memory.js';
 
 const MIB = 1024 * 1024;
 const refusal = (reason: string, fix: RegExp) => ({
@@ -71,7 +72,7 @@ test('a gzip body that would inflate to 1 GiB is dead-lettered in bounded memory
 
   await startApp([Reading]);
   const bomb = Buffer.concat(Array(1024).fill(gzipSync(Buffer.alloc(MIB, ' '))));
-  const peakBefore = process.resourceUsage().maxRSS * 1024;
+  const growth = await watchMemory();
   await peer.publishAll('', jobs, [bomb, gzipSync('{"id":7}')], { contentEncoding: 'gzip' });
 
   const dead = await peer.take(`${jobs}.dlq`);
@@ -80,7 +81,7 @@ test('a gzip body that would inflate to 1 GiB is dead-lettered in bounded memory
     'x-warren-attempts': 1,
     'x-warren-error': expect.stringMatching(/16777216.*limits\.inflated/),
   });
-  expect(process.resourceUsage().maxRSS * 1024 - peakBefore).toBeLessThan(200 * MIB);
+  expect(await growth()).toBeLessThan(200 * MIB);
   await until(() => handled.length > 0);
   expect(handled).toEqual([{ id: 7 }]);
 });

@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from '@jest/globals';
 import { Bind, type Delivery } from 'nestjs-warren';
 import { peer, startApp, unique, until } from '../support/index.js';
+import { watchMemory } from '../support/memory.js';
 import { consumerOf, distinct, range } from './support.js';
 
 function failingOnZero(attempts: number[], handled: number[]) {
@@ -55,7 +56,7 @@ test.each([
   const jobs = unique('jobs');
   const handled: number[] = [];
   await startApp([consumerOf(jobs, (n) => handled.push(n))]);
-  const peakBefore = process.resourceUsage().maxRSS;
+  const growth = await watchMemory();
 
   await peer.send(jobs, body, { contentType: 'application/json', ...properties });
   await peer.send(jobs, 1);
@@ -68,7 +69,7 @@ test.each([
     'x-warren-error': expect.stringMatching(cause),
   });
   expect(handled).toEqual([1]);
-  expect((process.resourceUsage().maxRSS - peakBefore) / 1024).toBeLessThan(300);
+  expect((await growth()) / 2 ** 20).toBeLessThan(300);
 });
 
 test('of two handlers on one queue it is always the right one that runs, also on a retry', async () => {
