@@ -33,6 +33,11 @@ export class BufferBudget {
     return fits;
   }
 
+  /** Takes room whether or not there is any. */
+  take(bytes: number): void {
+    this.bytes += bytes;
+  }
+
   release(bytes: number): void {
     this.bytes -= bytes;
   }

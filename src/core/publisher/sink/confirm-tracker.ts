@@ -21,6 +21,16 @@ export class ConfirmTracker<T extends { readonly message: Outgoing }> {
     return this.count;
   }
 
+  /** The first one that awaits its confirm. */
+  get oldest(): T | undefined {
+    return this.open[this.head];
+  }
+
+  /** How many were sent from the oldest unconfirmed one on, confirmed or not. */
+  get span(): number {
+    return this.open.length - this.head;
+  }
+
   /** Call once for each publish, in order. */
   add(item: T): void {
     this.open.push(item);

@@ -3,85 +3,93 @@ import { clearInterval, setInterval } from 'node:timers';
 import type { Connector } from '../../connection/connector.js';
 import type { Session } from '../../connection/session.js';
 import type { Context } from '../../context.js';
-import { TopologyError, UnroutableError } from '../../errors.js';
-import { isChannelError } from '../../transport/broker-error.js';
-import type { Channel } from '../../transport/transport.js';
-import type { Incoming, Outgoing } from '../../transport/wire.js';
-import { backoff, Condition, sleep, within } from '../../util/async.js';
-import { Fifo } from '../../util/fifo.js';
+import type { Outgoing } from '../../transport/wire.js';
+import { Condition, within } from '../../util/async.js';
+import { failures } from '../failures.js';
 import { BufferBudget } from './buffer-budget.js';
-import { ConfirmChannel, type Proof } from './confirm-channel.js';
+import type { Proof } from './confirm-channel.js';
 import { Election } from './election.js';
-import { failures, isNack } from '../failures.js';
-import { PendingPublish } from './pending-publish.js';
+import type { ChannelHooks, Lane, LaneHost } from './lane.js';
+import { LaneTable } from './lane-table.js';
+import { isWanted, PendingPublish } from './pending-publish.js';
 import type { Posted, SendOptions, Settle, Sink } from './sink.js';
-
-/** Lets the owner of a publisher consume on the channel that it publishes on, as direct reply-to requires. */
-interface ChannelHooks {
-  opened(channel: Channel): Promise<void>;
-  delivered(message: Incoming): void;
-  /** Called before anything is sent again. */
-  closed(error: Error): void;
-}
+import { StallWatch } from './stall-watch.js';
 
 const NO_OPTIONS: SendOptions = {};
 const SWEEP_INTERVAL = 100;
 
 /**
- * Sends messages in order and settles each exactly once. It buffers through an outage, within a limit in bytes, and
- * sends again whatever a lost channel left unconfirmed.
- *
- * A bad publish closes its channel without saying which one it was. So the first message for each exchange and user id
- * is sent alone, and after an unexpected channel error so are the unconfirmed ones, until the bad one is found.
+ * Takes messages, hands them to a lane that sends them in order, and settles each exactly once: on the broker's answer,
+ * at its deadline, or at shutdown. It buffers through an outage, within a limit in bytes.
  */
 export class ConfirmingPublisher implements Sink {
-  private readonly waiting = new Fifo<PendingPublish>();
-  /** The exchanges and user ids with which the broker has taken a message. */
-  private readonly accepted = new Set<string>();
   private readonly empty = new Condition(() => this.outstanding === 0);
   private readonly budget: BufferBudget;
+  /** For stalled destinations, whose messages would otherwise fill the buffer for all. */
+  private readonly stalledBudget: BufferBudget;
+  private readonly lanes: LaneTable;
+  private readonly stalls: StallWatch;
   private readonly unsubscribe: () => void;
-  private channel: ConfirmChannel | undefined;
+  private readonly sweepInterval: number;
   private outstanding = 0;
-  private toSendAlone = 0;
-  private failuresInARow = 0;
-  private busy = false;
-  private readonly election = new Election();
-  private staleChannel: ConfirmChannel | undefined;
+  private posted = 0;
   private closed = false;
   private sweeper: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly context: Context,
+    context: Context,
     private readonly connector: Connector,
     private readonly timeout: number,
-    private readonly proof: Proof,
-    private readonly hooks?: ChannelHooks,
+    proof: Proof,
+    hooks?: ChannelHooks,
   ) {
+    const election = new Election(timeout);
+    const host: LaneHost = {
+      context,
+      proof,
+      hooks,
+      election,
+      accepted: new Set(),
+      session: () => this.openSession,
+      settle: (publish, error) => this.settle(publish, error),
+      confirmed: () => this.budget.confirmed(),
+      isCongested: () => this.lanes.isSplit,
+      retrying: (lane, nacked) => {
+        if (!hooks && lane === this.lanes.main && this.lanes.canSplit(lane, nacked))
+          this.stalls.isolate(lane, nacked, false);
+      },
+    };
+    this.sweepInterval = Math.min(SWEEP_INTERVAL, timeout);
     this.budget = new BufferBudget(context.settings.limits.buffer, () => this.openSession !== undefined);
-    this.unsubscribe = connector.onChange(() => this.sendWaiting());
+    this.stalledBudget = new BufferBudget(context.settings.limits.buffer, () => false);
+    this.lanes = new LaneTable(host);
+    this.stalls = new StallWatch(host, this.lanes, (lane) => this.recount(lane));
+    this.unsubscribe = connector.onChange(() => {
+      if (connector.session) election.connected();
+      else election.connectionLost();
+      for (const lane of this.lanes.all) lane.sendWaiting();
+    });
   }
 
   checkRoom(): void {
-    if (this.budget.isFull && !this.closed) throw this.refusal();
+    if (this.budget.isFull && !this.closed) throw this.refusal(this.budget);
   }
 
   post(message: Outgoing, settle: Settle, options: SendOptions = NO_OPTIONS): PendingPublish {
-    const publish = new PendingPublish(
-      message,
-      settle,
-      options,
-      options.channelClosed ? Infinity : performance.now() + this.timeout,
-    );
-    if (this.closed || (!options.channelClosed && !this.budget.reserve(publish.bytes))) {
+    const deadline = options.channelClosed ? Infinity : performance.now() + this.timeout;
+    const publish = new PendingPublish(message, settle, options, deadline, this.posted++);
+    const lane = this.lanes.find(publish);
+    const budget = options.channelClosed ? undefined : this.budgetOf(lane);
+    if (this.closed || budget?.reserve(publish.bytes) === false) {
       publish.settle = undefined;
-      settle(this.refusal());
+      settle(this.closed ? failures.closed(false) : this.refusal(budget!));
       return publish;
     }
+    publish.budget = budget;
     this.outstanding++;
-    this.sweeper ??= setInterval(() => this.sweep(), Math.min(SWEEP_INTERVAL, this.timeout));
-    this.waiting.push(publish);
-    this.sendWaiting();
+    this.sweeper ??= setInterval(() => this.sweep(), this.sweepInterval);
+    lane.waiting.push(publish);
+    lane.sendWaiting();
     return publish;
   }
 
@@ -89,30 +97,30 @@ export class ConfirmingPublisher implements Sink {
     this.settle(posted as PendingPublish, error);
   }
 
-  private settle(publish: PendingPublish, error?: unknown): void {
-    const { settle, options } = publish;
-    if (!settle) return;
-    publish.settle = undefined;
-    this.outstanding--;
-    if (!options.channelClosed) this.budget.release(publish.bytes);
-    settle(error);
-    this.empty.check();
-  }
-
   /** Whether nothing waits for the broker. */
   get idle(): boolean {
     return this.outstanding === 0;
   }
 
-  /** Refuses new messages, waits up to `grace` milliseconds for the confirms, and fails the rest. */
+  /** Refuses new messages, waits up to `grace` milliseconds for the confirms, fails the rest, and closes its channels. */
   async close(grace: number): Promise<void> {
     this.closed = true;
     if (!this.idle) await within(grace, this.empty.wait());
     this.unsubscribe();
-    for (const publish of [...(this.channel?.unconfirmed() ?? []), ...this.waiting.drain()]) {
+    for (const publish of this.extract(() => true))
       this.settle(publish, failures.closed(publish.sent, publish.message.properties.messageId));
-    }
-    this.sweep();
+    this.stopSweeping();
+    this.lanes.close();
+  }
+
+  private settle(publish: PendingPublish, error?: unknown): void {
+    const { settle } = publish;
+    if (!settle) return;
+    publish.settle = undefined;
+    this.outstanding--;
+    publish.budget?.release(publish.bytes);
+    settle(error);
+    this.empty.check();
   }
 
   /** The session, if the broker takes publishes on it. */
@@ -121,122 +129,38 @@ export class ConfirmingPublisher implements Sink {
     return session?.blocked === undefined ? session : undefined;
   }
 
-  private refusal(): Error {
-    return this.closed ? failures.closed(false) : failures.bufferFull(this.budget.limit, this.describeState());
+  private budgetOf(lane: Lane): BufferBudget {
+    return this.stalls.isIsolated(lane) ? this.stalledBudget : this.budget;
   }
 
-  private sendWaiting(): void {
-    const session = this.openSession;
-    if (!session) return;
-    for (let publish; !this.busy && (publish = this.waiting.peek());) {
-      const { channel } = this;
-      if (!isWanted(publish)) this.settle(this.waiting.shift()!, publish.options.channelClosed?.reason);
-      else if (!channel) void this.exclusively(session, () => this.openChannel(session));
-      else if (channel === this.staleChannel)
-        void this.exclusively(session, () => this.replaceChannel(session, channel));
-      else if (!channel.hasRoom) return;
-      else if (publish.options.needs?.met === false)
-        void this.exclusively(session, this.meetNeeds.bind(this, session, publish));
-      else if (this.toSendAlone > 0 || !this.accepted.has(kindOf(publish)))
-        void this.exclusively(session, this.sendAlone.bind(this, channel, publish));
-      else channel.send(this.waiting.shift()!);
+  /** Counts a lane's publishes against the budget that the lane has now. */
+  private recount(lane: Lane): void {
+    const budget = this.budgetOf(lane);
+    for (const publish of [...(lane.channel?.unconfirmed() ?? []), ...lane.waiting.toArray()]) {
+      if (!publish.settle || !publish.budget) continue;
+      publish.budget.release(publish.bytes);
+      budget.take(publish.bytes);
+      publish.budget = budget;
     }
   }
 
-  /** Holds back every message, so that their order is kept, while `step` runs. */
-  private async exclusively(session: Session, step: () => Promise<void>): Promise<void> {
-    this.busy = true;
-    try {
-      await step();
-    } catch (error) {
-      // A channel error has settled its publish, or the search for that has begun. Anything else would only repeat at once.
-      if (!isChannelError(error) || this.failuresInARow > 3) await sleep(backoff(this.failuresInARow), session.ended);
-      if (!session.ended.aborted) this.failuresInARow++;
-    }
-    this.busy = false;
-    this.sendWaiting();
+  private refusal(budget: BufferBudget): Error {
+    return failures.bufferFull(budget.limit, this.describeState());
   }
 
-  private async openChannel(session: Session): Promise<void> {
-    const channel: ConfirmChannel = new ConfirmChannel(
-      {
-        delivered: (message) => this.hooks?.delivered(message),
-        answered: (publish, error) => this.answered(publish, error),
-        freed: () => {
-          this.budget.confirmed();
-          this.sendWaiting();
-        },
-        closed: (error, unconfirmed) => this.recover(channel, error, unconfirmed),
-      },
-      this.proof,
-    );
-    await channel.open(session.publishing);
-    this.channel = channel;
-    this.election.connected(this.timeout);
-    await this.hooks?.opened(channel.raw);
+  /** The unsettled publishes that pass `test`. Those that wait leave their lane. */
+  private extract(test: (publish: PendingPublish) => boolean): PendingPublish[] {
+    return [...this.lanes.all]
+      .flatMap(({ channel, nacked, waiting }) =>
+        (channel?.unconfirmed().filter(test) ?? []).concat(nacked.extract(test), waiting.extract(test)),
+      )
+      .filter(({ settle }) => settle);
   }
 
-  private async replaceChannel(session: Session, channel: ConfirmChannel): Promise<void> {
-    await channel.awaitConfirms();
-    this.staleChannel = undefined;
-    if (this.channel !== channel || channel.unconfirmed().length > 0) return;
-    this.channel = undefined;
-    this.hooks?.closed(new Error('A queue turned requests down while it elected a leader.'));
-    await channel.raw.close();
-    if (this.election.isUnderWay) await sleep(SWEEP_INTERVAL, session.ended);
-  }
-
-  private answered(publish: PendingPublish, error: Error | undefined): void {
-    const { needs } = publish.options;
-    this.failuresInARow = 0;
-    if (isNack(error) && this.election.isSuspected(this.hooks !== undefined)) this.staleChannel = this.channel;
-    if (isNack(error) && this.election.isUnderWay) return this.waiting.push(publish);
-    if (error instanceof UnroutableError && needs?.hasQueues) needs.met = false;
-    this.settle(publish, error);
-  }
-
-  private async meetNeeds(session: Session, publish: PendingPublish): Promise<void> {
-    try {
-      await publish.options.needs!.meet(session);
-    } catch (error) {
-      if (!(error instanceof TopologyError)) throw error;
-      this.settle(publish, error);
-    }
-  }
-
-  private async sendAlone(channel: ConfirmChannel, publish: PendingPublish): Promise<void> {
-    await channel.awaitConfirms();
-    if (this.channel !== channel || this.waiting.peek() !== publish || !isWanted(publish)) return;
-    this.toSendAlone = Math.max(this.toSendAlone - 1, 0);
-    await channel.sendAlone(this.waiting.shift()!);
-    if (publish.sent) this.accepted.add(kindOf(publish));
-  }
-
-  private recover(channel: ConfirmChannel, error: Error, unconfirmed: PendingPublish[]): void {
-    if (this.channel === channel) this.channel = undefined;
-    if (isChannelError(error) && channel.alone) {
-      this.toSendAlone = this.failuresInARow = 0;
-      if (channel.alone.options.needs) channel.alone.options.needs.met = false;
-      this.accepted.delete(kindOf(channel.alone));
-      this.settle(channel.alone, failures.channelError(channel.alone.message, error));
-    } else if (isChannelError(error)) {
-      this.toSendAlone = unconfirmed.length;
-      this.accepted.clear();
-      for (const { options } of unconfirmed) if (options.needs) options.needs.met = false;
-    }
-    if (!isChannelError(error)) this.election.connectionLost();
-    this.hooks?.closed(error);
-    this.waiting.unshiftAll(unconfirmed);
-    // A connection reports its loss after its channels do, so the next step waits until that is known.
-    void Promise.resolve().then(() => this.sendWaiting());
-  }
-
-  /** One timer serves every deadline, and notices the publishes whose delivery's channel has closed. */
+  /** One timer serves every deadline, and notices stalls and the publishes whose delivery's channel has closed. */
   private sweep(): void {
     const now = performance.now();
-    const isOver = (publish: PendingPublish): boolean => publish.deadline <= now || !isWanted(publish);
-    for (const publish of [...(this.channel?.unconfirmed().filter(isOver) ?? []), ...this.waiting.extract(isOver)]) {
-      if (!publish.settle) continue;
+    for (const publish of this.extract((one) => one.deadline <= now || !isWanted(one))) {
       const { message, sent, options } = publish;
       this.settle(
         publish,
@@ -244,7 +168,12 @@ export class ConfirmingPublisher implements Sink {
       );
     }
     this.budget.swept();
-    if (!this.idle) return;
+    this.stalls.check(this.sweepInterval);
+    // Publishes that nobody waits for any more can still block the connection for other publishers.
+    if (this.idle && !this.lanes.isSplit && !this.lanes.main.channel?.oldest) this.stopSweeping();
+  }
+
+  private stopSweeping(): void {
     clearInterval(this.sweeper);
     this.sweeper = undefined;
   }
@@ -256,12 +185,4 @@ export class ConfirmingPublisher implements Sink {
       ? 'the broker is slow to confirm'
       : `the broker is blocked: ${session.blocked}`;
   }
-}
-
-function isWanted({ settle, options }: PendingPublish): boolean {
-  return settle !== undefined && !options.channelClosed?.aborted;
-}
-
-function kindOf({ message: { exchange, properties } }: PendingPublish): string {
-  return properties.userId === undefined ? exchange : `${exchange}\0${properties.userId}`;
 }

@@ -32,7 +32,7 @@ export interface Posted {
   readonly sent: boolean;
 }
 
-/** Where published messages go. A sink keeps their order, and settles each exactly once. */
+/** Where published messages go. A sink keeps their order, except behind a stalled destination, and settles each exactly once. */
 export interface Sink {
   /** Never throws. A refusal calls `settle` before `post` returns. */
   post(message: Outgoing, settle: Settle, options?: SendOptions): Posted;
