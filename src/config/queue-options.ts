@@ -81,6 +81,7 @@ export function consumerSpec(
     publishes: handlers.some(({ publish }) => publish),
     stopsLast: handlers.some(({ reply }) => reply),
     retryDelays: hasRetryQueues ? options.flatMap(({ retry }) => retryPolicy(retry).delays) : [],
+    timeout: Math.max(...options.map(({ timeout = 0 }) => milliseconds(timeout))),
     orderBy,
     pausesAtDeadLetter: onDeadLetter === 'pause',
     batch: batch && { size: batch.size, wait: milliseconds(batch.wait) },

@@ -32,9 +32,10 @@ export async function renderMetrics(statuses: WorkerStatusRegistry): Promise<{ t
   const queueGauges: [string, string, (consumer: ConsumerHealth) => number][] = [
     ['consumers', 'Workers that take messages from the queue.', ({ state }) => Number(state === 'consuming')],
     ['breakers_open', 'Workers whose breaker is open.', ({ state }) => Number(state === 'tripped')],
+    ['consumers_stalled', 'Workers that have messages and finish none.', ({ stalled }) => Number(stalled)],
     ['handler_slots', 'Handler calls that may run at once.', (one) => (one.state === 'disabled' ? 0 : one.concurrency)],
     ['handlers_running', 'Handler calls that have not returned.', ({ running }) => running],
-    ['handlers_stuck', 'Handler calls that have outlived their timeout.', ({ stuck }) => stuck],
+    ['handlers_stuck', 'Handler calls that have outlived their timeout or the ack timeout.', ({ stuck }) => stuck],
     ['messages_buffered', 'Messages that wait in a worker for a handler.', ({ buffered }) => buffered],
   ];
   for (const [name, help, read] of queueGauges) add(Gauge, name, help, perQueue(read));

@@ -11,6 +11,7 @@ import { timeoutStep, withTimeout } from '../core/consumer/steps/timeout.js';
 import type { Context } from '../core/context.js';
 import { milliseconds } from '../core/util/duration.js';
 import type { DeadLetter } from '../features/dead-letters/dead-letter.js';
+import { hasKeptResults, keepResults } from '../features/results/kept-results.js';
 import type { ResultPublisher } from '../features/results/result-publisher.js';
 import { nestReplies } from '../features/rpc/nest-protocol.js';
 import { plainReplies } from '../features/rpc/reply-style.js';
@@ -49,7 +50,7 @@ export function buildHandler(
   shared: SharedSteps,
 ): Handler {
   const { context, tracing, deadline, propagate, middleware } = shared;
-  const { name, invoke, reply } = definition;
+  const { name, invoke, reply, publish, results } = definition;
   const style = options.protocol ? nestReplies : reply && plainReplies(reply.format);
   const responder = style && new Responder(shared.responders, style);
   const produce = producerOf(definition, responder);
@@ -61,15 +62,18 @@ export function buildHandler(
     const steps = [tracing?.batchStep, timeout !== undefined && limit];
     run = batchPipeline([deadline, ...middleware], { invoke, schema, steps, log: context.log });
   } else {
-    const steps = [
+    const steps: (Step | undefined | false)[] = [
       tracing?.consumeStep,
       options.ack === 'none' && atMostOnceStep,
       deadline,
       propagate,
       timeout !== undefined && timeoutStep(timeout, context.clock),
-      middleware.length > 0 && responder?.requireReply,
+      middleware.length > 0 && responder && unlessReplayed(responder.requireReply),
       ...middleware,
       Boolean(tracing ?? propagate ?? middleware[0]) && responder?.recordContext,
+      publish &&
+        results &&
+        ((attempt, next) => (hasKeptResults(attempt) ? results.produceKept(publish, attempt) : next(attempt))),
     ];
     run = compose(steps, invokeHandler(invoke, schema, produce));
   }
@@ -81,6 +85,7 @@ export function buildHandler(
     produces: produce !== undefined,
     decode,
     run,
+    keepUnsent: keepResults,
     failureReply: responder && ((error, attempt) => responder.failureReply(error, attempt)),
   };
 }
@@ -93,4 +98,9 @@ function producerOf({ publish, results }: CallableDefinition, responder: Respond
   if (!publishResult) return (result, attempt) => responder.addReply(NOTHING_PRODUCED, result, attempt);
   return (result, attempt) =>
     andThen(publishResult(result, attempt), (produced) => responder.addReply(produced, result, attempt));
+}
+
+/** The caller of a request whose results were kept has had its answer. */
+function unlessReplayed(step: Step): Step {
+  return (attempt, next) => (hasKeptResults(attempt) ? next(attempt) : step(attempt, next));
 }

@@ -72,6 +72,8 @@ function consumerHealth(status: ConsumerStatus): ConsumerHealth {
   let reason: string | undefined;
   if (status.state === 'waiting') reason = `not subscribed${status.problem ? `: ${status.problem}` : ' yet'}`;
   else if (status.state === 'draining' || status.state === 'stopped') reason = status.state;
-  else if (status.stuck > 0) reason = `${status.stuck} handler call(s) stuck past their timeout`;
+  else if (status.stuck > 0)
+    reason = `${status.stuck} handler call(s) stuck past their timeout or the broker's ack timeout`;
+  else if (status.stalled) reason = "no message has finished within the broker's ack timeout";
   return { ...status, ready: reason === undefined, reason };
 }

@@ -1,6 +1,5 @@
 import type { ResolvedHandler, ResolvedQueue } from '../config/resolved-config.js';
 import { attemptOf, type Handler, type Router } from '../core/consumer/attempt.js';
-import { retryPolicy } from '../core/consumer/retry-policy.js';
 import { ConfigError } from '../core/errors.js';
 import { decode, decodeOrBytes, type Decoding } from '../core/message/decode.js';
 import type { Delivery } from '../core/message/delivery.js';
@@ -12,6 +11,7 @@ import { ignore } from '../core/util/async.js';
 import { readNotice } from '../features/dead-letters/on-dead-letter.js';
 import { nestRouter, patternKey, readEnvelope } from '../features/rpc/nest-protocol.js';
 import { buildHandler, type CallableDefinition, type SharedSteps } from './handler-builder.js';
+import { failWithoutHandler } from './no-handler.js';
 
 type Queue = ResolvedQueue<CallableDefinition>;
 
@@ -49,9 +49,21 @@ function bindingRouter(queue: Queue, plan: TopologyPlan, shared: SharedSteps): R
     return { ...variant, built: buildHandler(handler, { decode: read, schema }, shared) };
   });
   const routes = new Routes(queue.spec.queue.name, targets, plan);
-  const fallback = fallbackHandler(queue, shared);
-  return ({ delivery: { exchange, routingKey, properties } }) =>
-    routes.find(exchange, routingKey, properties.headers)?.built ?? fallback;
+  const { decoding = 'by-content-type' } = targets.find((one) => one.decoding !== 'none') ?? {};
+  const fallback = fallbackHandler(queue, shared, ({ body, properties }) =>
+    decode(body, properties, decoding as Decoding, inflated),
+  );
+  return (attempt) => {
+    const { delivery } = attempt;
+    const target = routes.find(delivery.exchange, delivery.routingKey, delivery.properties.headers);
+    if (target) return target.built;
+    failWithoutHandler(attempt, () => {
+      throw new Error(
+        `No handler takes a message sent to ${describeAddress(delivery)}. Add a @Bind for it, set catchAll: true on a handler, or remove the binding with topology.unbind.`,
+      );
+    });
+    return fallback;
+  };
 }
 
 function variantsOf({ handlers }: Queue): Variant[] {
@@ -78,11 +90,13 @@ function variantsOf({ handlers }: Queue): Variant[] {
 
 /** Nest's protocol: the pattern in the body chooses the handler. */
 function patternRouter(queue: Queue, shared: SharedSteps): Router {
+  const { inflated } = shared.context.settings.limits;
+  const readData = (delivery: Delivery): unknown => readEnvelope(delivery, inflated).data;
   // The key `undefined` stands for the handler that takes whatever no other does.
   const byPattern = new Map<string | undefined, Handler>();
   for (const resolved of queue.handlers) {
     const { definition, options } = resolved;
-    const handler = buildHandler(resolved, { decode: ignore, schema: options.schema }, shared);
+    const handler = buildHandler(resolved, { decode: readData, schema: options.schema }, shared);
     const keys = new Set<string | undefined>(definition.patterns.map(patternKey));
     if (keys.size === 0 || options.catchAll) keys.add(undefined);
     for (const key of keys) {
@@ -96,29 +110,24 @@ function patternRouter(queue: Queue, shared: SharedSteps): Router {
       byPattern.set(key, handler);
     }
   }
-  return nestRouter(byPattern, fallbackHandler(queue, shared), shared.context.settings.limits.inflated);
+  const fallback = fallbackHandler(queue, shared, readData);
+  const route = nestRouter(byPattern, fallback, inflated);
+  return (attempt) => {
+    const handler = route(attempt);
+    if (handler === fallback) failWithoutHandler(attempt, attempt.decoded!);
+    return handler;
+  };
 }
 
-/** Stands in for a message that no handler takes. That is retried, because during a rolling deploy a newer process may know it. */
-function fallbackHandler({ handlers }: Queue, shared: SharedSteps): Handler {
+/** Stands in for the messages that no handler takes. Its pipeline shows them to middleware, and throws the reason. */
+function fallbackHandler({ handlers }: Queue, shared: SharedSteps, decodeForKey: Handler['decode']): Handler {
   const { definition, options } = handlers[0]!;
-  const schedules = handlers.map((handler) => retryPolicy(handler.options.retry).delays);
-  const retry = schedules.reduce((longest, delays) => (delays.length > longest.length ? delays : longest));
-  const refuse = (delivery: Delivery): never => {
-    throw new Error(
-      `No handler takes a message sent to ${describeAddress(delivery)}. Add a @Bind for it, set catchAll: true on a handler, or remove the binding with topology.unbind.`,
-    );
-  };
+  const { protocol, batch, ack } = options;
   const standIn = {
     definition: { ...definition, invoke: ignore, publish: undefined, reply: undefined },
-    options: {
-      retry,
-      protocol: options.protocol,
-      batch: options.batch,
-      ack: options.ack === 'none' ? options.ack : undefined,
-    },
+    options: { retry: false, protocol, batch, ack: ack === 'none' ? ack : undefined } as const,
   };
-  return { ...buildHandler(standIn, { decode: refuse, schema: undefined }, shared), name: undefined };
+  return { ...buildHandler(standIn, { decode: decodeForKey, schema: undefined }, shared), name: undefined };
 }
 
 /** The queue of an `@OnDeadLetter` method. The payload is decoded as for the handler that failed, but no schema applies. */

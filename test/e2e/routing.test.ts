@@ -11,7 +11,7 @@ import {
   topic,
   UnroutableError,
 } from 'nestjs-warren';
-import { peer, startApp, unique, until } from '../support/index.js';
+import { peer, startApp, track, unique, until } from '../support/index.js';
 
 test('handlers that share a queue each get their own messages, from every type of exchange and after a retry', async () => {
   const name = unique('shared');
@@ -125,7 +125,7 @@ test('handlers are chosen through exchange-to-exchange bindings and alternate ex
   expect(seen).toEqual([`created via ${front.name}`, 'deleted', 'other user.created']);
 });
 
-test('a message from a stale binding reaches no handler, is retried and dead-lettered; unbind removes the binding', async () => {
+test('a message from a stale binding reaches no handler, waits for one; unbind removes the binding', async () => {
   const [name, events] = [unique('stale'), unique('events')];
   const seen: string[] = [];
 
@@ -142,11 +142,13 @@ test('a message from a stale binding reaches no handler, is retried and dead-let
   await peer.bind(name, events, 'old');
   await first.publisher.publish(events, 'old', 'stale');
   await first.publisher.send(name, 'straight');
-  const { properties } = await peer.take(`${name}.dlq`);
+  track(`${name}.retry.1000`);
+  const { properties } = await peer.take(`${name}.retry.1000`);
   expect(properties.headers).toMatchObject({
-    'x-warren-attempts': 2,
-    'x-warren-error': expect.stringContaining('No handler takes'),
+    'x-warren-attempts': 0,
+    'x-warren-error': expect.stringMatching(/No handler takes.*catchAll/),
   });
+  await until(() => seen.length > 0);
   expect(seen).toEqual(['straight']);
 
   const second = await startApp([Service], { topology: { unbind: [{ from: events, to: name, keys: 'old' }] } });

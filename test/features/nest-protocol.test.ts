@@ -5,7 +5,7 @@ import { ClientProxyFactory, MessagePattern, RmqRecordBuilder, RpcException, Tra
 import { Bind, Consumer, type Delivery, fanout, Pattern, queue, ReplyError } from 'nestjs-warren';
 import { EMPTY, lastValueFrom, of, throwError, toArray } from 'rxjs';
 import { z } from 'zod';
-import { brokerUrl, cleanUp, peer, startApp, unique, until } from '../support/index.js';
+import { brokerUrl, cleanUp, peer, startApp, track, unique, until } from '../support/index.js';
 import { consumerOf } from './support.js';
 
 const classic = (name: string) => queue(name, { shared: true, type: 'classic' });
@@ -163,12 +163,13 @@ describe('emit', () => {
     expect(seen).toEqual(['in full', [{ id: 1 }, 1, 't'], [{ id: 1 }, 2, 't']]);
   });
 
-  test('an unknown pattern is retried and then dead-lettered, and a bare payload at once', async () => {
+  test('an unknown pattern waits for a handler, and a bare payload is dead-lettered at once', async () => {
     const name = unique('events');
     await startApp([consumerOf(classic(name), { protocol: 'nest', retry: ['10ms'] }, () => {}, Pattern('known'))]);
     await clientFor(name).emit('unknown', 1);
-    expect((await peer.take(`${name}.dlq`)).properties.headers).toMatchObject({
-      'x-warren-attempts': 2,
+    track(`${name}.retry.1000`);
+    expect((await peer.take(`${name}.retry.1000`)).properties.headers).toMatchObject({
+      'x-warren-attempts': 0,
       'x-warren-error': expect.stringContaining('No handler takes the pattern unknown'),
     });
     await peer.send(name, { id: 1 });

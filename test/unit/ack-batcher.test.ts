@@ -24,7 +24,7 @@ function broker() {
   let last = 0;
   const deliver = () => {
     outstanding.add(++last);
-    batcher.add((items[last] = { tag: last, bytes: 0, unacked: false }));
+    batcher.add((items[last] = { tag: last, bytes: 0, receivedAt: 0, unacked: false }));
     return last;
   };
   return { state, batcher, deliver, items };

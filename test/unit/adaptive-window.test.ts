@@ -62,7 +62,7 @@ test('large messages keep it to a bounded number of bytes', () => {
     expect(window.size).toBeLessThanOrEqual(Math.max(window.floor, 64));
   });
   afterAnyHistory((window) => {
-    window.fit(65 * MIB, MIB);
+    window.fit(MIB);
     expect(window.size).toBeLessThanOrEqual(Math.max(window.floor, 32));
   });
 });

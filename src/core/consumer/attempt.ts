@@ -2,7 +2,7 @@ import type { Origin } from '../message/copy.js';
 import type { Delivery } from '../message/delivery.js';
 import type { PreparedMessage } from '../publisher/prepared-message.js';
 import type { WorkQueue } from '../topology/planner.js';
-import type { Incoming } from '../transport/wire.js';
+import type { Incoming, Outgoing } from '../transport/wire.js';
 import { type DeliveryControls, LiveDelivery } from './live-delivery.js';
 import type { Load } from './load.js';
 import type { History, Outcome } from './outcome.js';
@@ -22,12 +22,14 @@ export interface Handler {
   readonly manual?: boolean;
   /** The pipeline may return messages, so an early `ack()` takes effect only when the pipeline has returned. */
   readonly produces?: boolean;
-  /** Turns the body into the payload, or throws why it cannot. */
+  /** Turns the body into the payload, or throws why it cannot. The stand-in decodes as well as it can, for `orderBy`. */
   decode(delivery: Delivery): unknown;
   /** Runs the pipeline. A synchronous handler stays synchronous. */
   run(attempt: Attempt): Produced | Promise<Produced>;
   /** The message that tells a waiting sender of a failure. If there is one, the failure is answered and not retried. */
   failureReply?(error: unknown, attempt: Attempt): PreparedMessage | undefined;
+  /** Adds to a dead letter what the handler produced and the broker did not take, so that a replay need not run the handler. */
+  keepUnsent?(letter: Outgoing, unsent: Produced): Outgoing;
 }
 
 /** Chooses the handler of a message. It never throws: a message that cannot be routed gets a handler that throws. */
@@ -72,6 +74,7 @@ export class Attempt implements DeliveryControls {
   private stopListening: (() => void) | undefined = undefined;
   private listeners: SettledListener[] | undefined = undefined;
   private isOver = false;
+  private isStuck = false;
 
   constructor(
     readonly owner: AttemptOwner,
@@ -102,14 +105,34 @@ export class Attempt implements DeliveryControls {
     return this.isOver;
   }
 
-  /** Whether the attempt can no longer end in an ack that sends its messages. */
+  /** Whether the attempt has an outcome other than an ack. */
   get hasFailed(): boolean {
-    return (this.outcome !== undefined && this.outcome.kind !== 'ack') || this.owner.channelClosed.aborted;
+    return this.outcome !== undefined && this.outcome.kind !== 'ack';
+  }
+
+  /** Whether the attempt has no outcome yet, and the broker still waits for one. */
+  get isOpen(): boolean {
+    return !this.outcome && !this.owner.channelClosed.aborted;
+  }
+
+  /** Whether the handler has looked at an aborted signal, and so may have returned without doing its work. */
+  get mayHaveStoppedEarly(): boolean {
+    return (this.batch?.attempts ?? [this]).some(({ controller }) => controller?.signal.aborted);
   }
 
   /** Decodes the payload, or throws why that is not possible. */
   read(): unknown {
     return this.decoded ? this.decoded() : this.handler.decode(this.delivery);
+  }
+
+  /** Lets go of a payload that was decoded early. It is decoded again when the handler starts. */
+  forgetPayload(): void {
+    try {
+      this.decoded?.();
+      this.decoded = undefined;
+    } catch {
+      // The reason why the message cannot be read is kept.
+    }
   }
 
   ack(): void {
@@ -133,6 +156,12 @@ export class Attempt implements DeliveryControls {
   /** The handler has done its work and must not run again, but its result cannot be published. This dead-letters the message. */
   resultFailed(error: unknown): void {
     this.owner.request(this, 'result-failed', error);
+  }
+
+  /** Counts the attempt's handler call among the consumer's stuck ones, or no longer does. */
+  setStuck(isStuck: boolean): void {
+    this.owner.load.stuck += Number(isStuck) - Number(this.isStuck);
+    this.isStuck = isStuck;
   }
 
   /** Calls back once, when the outcome has been carried out or the channel is closed. */

@@ -1,12 +1,13 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Context } from '../context.js';
-import { TopologyError } from '../errors.js';
+import { TopologyError, WarrenError } from '../errors.js';
 import type { ConsumerState } from '../events.js';
 import { isChannelError } from '../transport/broker-error.js';
 import { within } from '../util/async.js';
 import type { SuspectQueue } from './admission/suspect-queue.js';
 import type { Router } from './attempt.js';
 import { Dispatcher } from './dispatcher.js';
+import { drain } from './drain.js';
+import { ChannelReplacer } from './prefetch/channel-replacer.js';
 import { type FieldsOf, Reporter } from './reporter.js';
 import { RetryQueues } from './retry-queues.js';
 import { Settlement, type SettlementServices } from './settlement.js';
@@ -24,9 +25,6 @@ export type ConsumerServices = SettlementServices &
     readonly source?: (listener: SourceListener) => DeliverySource;
   };
 
-/** The longest wait for the broker to confirm that a channel is closed. */
-const CLOSE_TIMEOUT = 1000;
-
 /** Joins a source of deliveries to a dispatcher, and starts, pauses and drains the two. */
 export class Consumer {
   /** `false` leaves the queue to other processes. It may change only before `start`. */
@@ -35,6 +33,8 @@ export class Consumer {
   private readonly source: DeliverySource;
   private readonly dispatcher: Dispatcher;
   private readonly reporter: Reporter;
+  private readonly retryQueues: RetryQueues;
+  private readonly replacer: ChannelReplacer;
   private draining: Promise<boolean> | undefined;
   private announced: ConsumerState;
 
@@ -43,19 +43,19 @@ export class Consumer {
     readonly spec: ConsumerSpec,
     route: Router,
   ) {
-    const { context, connector, topology, suspects } = services;
+    const { context, suspects } = services;
     const listener: SourceListener = {
-      opened: ({ canResume, hasBacklog }) => this.dispatcher.prefetch.restart(canResume, hasBacklog),
+      opened: (facts) => this.dispatcher.prefetch.restart(facts),
       subscribed: () => this.applyPrefetch(false),
       delivered: (message, channel) => this.dispatcher.delivered(message, channel),
       requeueBuffered: () => this.dispatcher.requeueBuffered(),
-      closed: () => this.dispatcher.channelClosed(),
+      closed: (reason) => this.dispatcher.channelClosed(reason),
       changed: () => this.announce(),
     };
-    const retryQueues = new RetryQueues(spec.queue.declaration.name, spec.retryDelays, connector, topology);
+    this.retryQueues = new RetryQueues(services, spec);
     this.enabled = spec.enabled;
     this.context = context;
-    this.source = services.source?.(listener) ?? new QueueSource(services, spec.queue, listener);
+    this.source = services.source?.(listener) ?? new QueueSource(services, spec, listener);
     this.reporter = new Reporter(context, services.logFields);
     this.dispatcher = new Dispatcher({
       context,
@@ -64,10 +64,12 @@ export class Consumer {
       suspects,
       source: this.source,
       reporter: this.reporter,
-      settlement: new Settlement(services, spec, retryQueues, this.reporter),
+      settlement: new Settlement(services, spec, this.retryQueues, this.reporter),
       applyPrefetch: (requeue) => void this.applyPrefetch(requeue),
       deadLettered: () => spec.pausesAtDeadLetter && this.pauseAtDeadLetter(),
     });
+    const { prefetch, admission, load, scheduler } = this.dispatcher;
+    this.replacer = new ChannelReplacer(this.source, prefetch, admission, load, () => scheduler.schedule());
     this.announced = this.state;
   }
 
@@ -76,7 +78,8 @@ export class Consumer {
     const { admission } = this.dispatcher;
     if (!this.enabled || admission.phase === 'running') return;
     admission.phase = 'running';
-    const refusal = await this.source.start();
+    const [refusal] = await Promise.all([this.source.start(), this.retryQueues.start()]);
+    if (strict && refusal instanceof WarrenError) throw refusal;
     if (!strict || !isChannelError(refusal)) return;
     throw new TopologyError(
       `The queue '${this.spec.queue.declaration.name}' cannot be consumed (${refusal.message}). The account needs read permission on it, and no other client may hold it exclusively.`,
@@ -119,6 +122,7 @@ export class Consumer {
       active: load.active,
       buffered: buffer.size,
       stuck: load.stuck,
+      stalled: this.dispatcher.isStalled,
       ...this.reporter.counts,
     };
   }
@@ -136,7 +140,10 @@ export class Consumer {
   private applyPrefetch(requeue: boolean): Promise<void> | undefined {
     const { prefetch, scheduler } = this.dispatcher;
     const { wanted } = prefetch;
-    const applied = wanted === undefined ? undefined : this.source.setPrefetch(wanted, requeue && prefetch.mayCancel);
+    let applied: Promise<void> | undefined;
+    if (wanted !== undefined && (prefetch.mayCancel || this.source.prefetch === 0))
+      applied = this.source.setPrefetch(wanted, requeue && prefetch.mayCancel);
+    else this.replacer.request(requeue || this.source.isDiscarding);
     scheduler.schedule();
     this.announce();
     return applied;
@@ -167,33 +174,20 @@ export class Consumer {
   }
 
   private async finishAndClose(timeout: number): Promise<boolean> {
-    const { admission, load, buffer, prefetch } = this.dispatcher;
-    const { atMostOnce, queue } = this.spec;
+    const { admission } = this.dispatcher;
     admission.phase = 'draining';
-    this.source.stop();
-    const cancelled = this.applyPrefetch(true);
-    const finished = (async () => {
-      if (atMostOnce) await cancelled;
-      await load.idle.wait();
-      while (atMostOnce && buffer.size > 0 && admission.phase === 'draining') {
-        await nextTurn();
-        await load.idle.wait();
-      }
-    })();
-    const inTime = (await within(timeout, finished)) || load.active === 0;
-    if (!inTime) {
+    const [unfinished] = await Promise.all([
+      drain(this.dispatcher, this.source, (requeue) => this.applyPrefetch(requeue), timeout),
+      within(timeout, this.retryQueues.stop()),
+    ]);
+    if (unfinished > 0) {
       this.context.log.error(
         'missed drain deadlines',
-        `${load.active} message(s) on '${queue.name}' did not finish within drainTimeout, and go back to the queue.`,
+        `${unfinished} message(s) on '${this.spec.queue.name}' did not finish within drainTimeout, and go back to the queue.`,
       );
     }
-
-    const closing = this.source.close(new Error('The consumer was drained.'));
-    admission.breaker?.reset();
-    prefetch.stop();
-    await within(CLOSE_TIMEOUT, closing);
     admission.phase = 'stopped';
     this.announce();
-    return inTime;
+    return unfinished === 0;
   }
 }

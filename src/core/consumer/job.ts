@@ -1,9 +1,11 @@
+import { performance } from 'node:perf_hooks';
 import { type Origin, recordedOrigin } from '../message/copy.js';
 import type { WorkQueue } from '../topology/planner.js';
 import type { Incoming } from '../transport/wire.js';
 import { Attempt, type AttemptOwner, type Produced, type Request, type Router } from './attempt.js';
 import type { Load } from './load.js';
 import { ACK, DropMessage, giveUp, type History, type Outcome, outcomeOfFailure, type Retry } from './outcome.js';
+import type { Next } from './pipeline.js';
 import type { Settlement } from './settlement.js';
 import type { DeliveryChannel, Unacked } from './source/source.js';
 import { type ConsumerSpec, keepsFailures } from './spec.js';
@@ -16,7 +18,7 @@ import { type ConsumerSpec, keepsFailures } from './spec.js';
  *        └────────────────────── retry-wait ◀──────────────────────┘
  *
  * `publishing` is skipped if the attempt produced nothing. An outcome that need not wait for the handler, such as an
- * early `ack()`, leads from `handling` straight to `settling`.
+ * early `ack()`, leads from `handling` straight to `settling`, and so does a requeue from `buffered` or `handling`.
  */
 export type JobState =
   'buffered' | 'handling' | 'publishing' | 'awaiting-outcome' | 'settling' | 'retry-wait' | 'settled';
@@ -35,6 +37,10 @@ export interface JobHost {
   threwAfterAck(attempt: Attempt, error: unknown): void;
   /** The handler has returned, and the job is `settled` or in `retry-wait`. Called once for each `start`. */
   attemptEnded(job: Job): void;
+  /** The job is `settled`, or its channel is closed, and its handler has not returned. */
+  outlived(job: Job): void;
+  /** The handler succeeded, but the channel closed before the ack could be sent. */
+  succeededUnacked(job: Job, produced: Produced): void;
   /** The job has left `retry-wait`: it is `buffered` again, or `settled` because its channel closed. */
   retryWaitEnded(job: Job): void;
 }
@@ -45,6 +51,7 @@ const FIRST_ATTEMPT: History = { attempts: 0, deferrals: 0 };
 export class Job implements Unacked, AttemptOwner {
   readonly tag: number;
   readonly bytes: number;
+  readonly receivedAt = performance.now();
   unacked = false;
   /** How often the broker delivered the message before, without an ack. Only quorum queues count that. */
   readonly deliveryCount: number;
@@ -55,6 +62,10 @@ export class Job implements Unacked, AttemptOwner {
   private current: JobState = 'buffered';
   private latest: Attempt;
   private readonly origin: Origin | undefined;
+  /** Frees the handler's slot. It is set from `start` until the pipeline returns or is abandoned. */
+  private freeSlot: (() => void) | undefined = undefined;
+  /** What is being published. */
+  private produced: Produced | undefined = undefined;
 
   constructor(
     readonly message: Incoming,
@@ -63,9 +74,7 @@ export class Job implements Unacked, AttemptOwner {
   ) {
     this.tag = message.tag;
     this.bytes = message.body.length;
-    // On a first delivery the header can only have been copied from another message.
-    const count = message.redelivered ? message.properties.headers?.['x-delivery-count'] : 0;
-    this.deliveryCount = typeof count === 'number' ? count : 0;
+    this.deliveryCount = deliveryCountOf(message);
     this.origin = recordedOrigin(message, this.queue.declaration.name);
     this.latest = new Attempt(this, this.origin, this.origin ?? FIRST_ATTEMPT, host.route);
   }
@@ -91,28 +100,28 @@ export class Job implements Unacked, AttemptOwner {
     return this.channel.closed;
   }
 
-  /** Runs the handler's pipeline, and calls `returned` when that has returned. With `refusal`, the attempt fails unrun. */
-  start(returned: () => void, refusal?: Error): void {
+  /** Runs the handler's pipeline, or `substitute` in its place, and calls `freeSlot` when that has returned. */
+  start(freeSlot: () => void, substitute?: Next): void {
     const attempt = this.latest;
     attempt.running = true;
-    if (this.current === 'settled') return this.pipelineReturned(returned);
+    this.freeSlot = freeSlot;
+    if (this.current === 'settled') return this.pipelineReturned();
     this.current = 'handling';
     let result: Produced | Promise<Produced>;
     try {
-      if (refusal) throw refusal;
-      result = attempt.handler.run(attempt);
+      result = (substitute ?? attempt.handler.run)(attempt);
     } catch (error) {
-      return this.threw(error, returned);
+      return this.threw(error);
     }
-    if (Array.isArray(result)) return this.succeeded(result, returned);
+    if (Array.isArray(result)) return this.succeeded(result);
     (result as Promise<Produced>).then(
-      (produced) => this.succeeded(produced, returned),
-      (error: unknown) => this.threw(error, returned),
+      (produced) => this.succeeded(produced),
+      (error: unknown) => this.threw(error),
     );
   }
 
   request(attempt: Attempt, request: Request, error?: unknown): void {
-    if (attempt !== this.latest || this.current === 'settled') return;
+    if (attempt !== this.latest) return;
     if (request === 'result-failed') {
       if (!attempt.hasFailed) attempt.outcome = this.giveUp(error);
     } else if (attempt.outcome) return;
@@ -121,39 +130,65 @@ export class Job implements Unacked, AttemptOwner {
     this.advance();
   }
 
-  /** Returns a message that has not started to its queue. */
+  /** Returns a message that has not started to its place in the queue, which increments its delivery count. */
   requeue(): void {
     this.current = 'settled';
     this.channel.reject(this, true);
   }
 
+  /** Puts a copy at the end of the queue, with a delivery count of zero, and acks the original. Never rejects. */
+  async requeueAsCopy(): Promise<void> {
+    const hasStarted = this.current !== 'buffered';
+    this.current = hasStarted ? 'settling' : 'settled';
+    if (await this.host.settlement.requeueAsCopy(this.latest)) this.channel.ack(this);
+    else this.channel.reject(this, true);
+    if (hasStarted) this.conclude('settled', { error: new Error('The message was requeued.') });
+  }
+
   /** The channel is closed, so the broker has requeued the message. A handler that still runs keeps its slot. */
   lost(): void {
+    if (this.current === 'publishing' && this.latest.outcome === ACK) this.host.succeededUnacked(this, this.produced!);
     this.conclude('settled', { error: this.channelClosed.reason });
   }
 
-  private succeeded(produced: Produced, returned: () => void): void {
+  /** Stops waiting for a handler that has outlived its delivery. Its slot and its key are free, and it counts as stuck. */
+  abandon(): void {
+    const { freeSlot } = this;
+    if (!freeSlot) return;
+    this.freeSlot = undefined;
+    this.latest.setStuck(true);
+    this.endAttempt();
+    freeSlot();
+  }
+
+  private succeeded(produced: Produced): void {
     const attempt = this.latest;
+    const wasAcked = this.current === 'settled' && attempt.outcome === ACK && !attempt.handler.produces;
+    if (!attempt.outcome && !attempt.handler.manual) this.decide(ACK);
     if (this.current === 'handling') {
-      if (!attempt.outcome && !attempt.handler.manual) this.decide(ACK);
       if (produced.length > 0 && !attempt.hasFailed) this.publish(produced);
+    } else if (this.channelClosed.aborted && attempt.outcome === ACK && !wasAcked && !attempt.mayHaveStoppedEarly) {
+      this.host.succeededUnacked(this, produced);
     }
-    this.pipelineReturned(returned);
+    this.pipelineReturned();
   }
 
-  private threw(error: unknown, returned: () => void): void {
+  private threw(error: unknown): void {
     this.fail(error);
-    this.pipelineReturned(returned);
+    this.pipelineReturned();
   }
 
-  private pipelineReturned(returned: () => void): void {
+  private pipelineReturned(): void {
+    const { freeSlot } = this;
+    this.freeSlot = undefined;
     this.latest.running = false;
+    if (!freeSlot) return this.latest.setStuck(false);
     if (this.current === 'settled') this.endAttempt();
     else {
       if (this.current === 'handling') this.current = 'awaiting-outcome';
       this.advance();
     }
-    returned();
+    freeSlot();
   }
 
   /** A throw or a timeout. An early ack rules out a retry, but a sender who waits is still told of the failure. */
@@ -165,12 +200,12 @@ export class Job implements Unacked, AttemptOwner {
     const reply = isOpen && !(error instanceof DropMessage) && handler.failureReply?.(error, attempt);
     if (reply) attempt.outcome = { kind: 'refuse', error, reply };
     else if (outcome) this.host.threwAfterAck(attempt, error);
-    else if (isOpen) this.decide(this.failure(error));
+    else this.decide(this.failure(error));
   }
 
   private decide(outcome: Outcome): void {
     this.latest.outcome = outcome;
-    this.host.decided(this.latest, outcome);
+    if (this.current !== 'settled') this.host.decided(this.latest, outcome);
   }
 
   private failure(error: unknown): Outcome {
@@ -183,16 +218,14 @@ export class Job implements Unacked, AttemptOwner {
   }
 
   private publish(produced: Produced): void {
-    const attempt = this.latest;
-    const published = (): void => {
+    this.current = 'publishing';
+    this.produced = produced;
+    this.host.settlement.publish(this.latest, produced, this.isUrgent, (failure) => {
+      this.produced = undefined;
       if (this.current !== 'publishing') return;
+      if (failure) this.latest.outcome = failure;
       this.current = 'awaiting-outcome';
       this.advance();
-    };
-    this.current = 'publishing';
-    this.host.settlement.publish(attempt, produced, this.isUrgent).then(published, (error: unknown) => {
-      attempt.outcome = this.giveUp(error);
-      published();
     });
   }
 
@@ -247,11 +280,22 @@ export class Job implements Unacked, AttemptOwner {
     this.current = state;
     if (before === 'buffered' || before === 'retry-wait' || before === 'settled') return;
     this.latest.settled(failure);
-    if (!this.latest.running) this.endAttempt();
+    if (this.latest.running) this.host.outlived(this);
+    else this.endAttempt();
   }
 
   private endAttempt(): void {
     this.latest.end();
     this.host.attemptEnded(this);
   }
+}
+
+/**
+ * From RabbitMQ 4.3 on, a requeue or an ack timeout increments only `x-acquired-count`. On a first delivery either header
+ * can only have been copied from another message.
+ */
+function deliveryCountOf({ redelivered, properties: { headers } }: Incoming): number {
+  if (!redelivered || !headers) return 0;
+  const counts = [headers['x-delivery-count'], headers['x-acquired-count']];
+  return Math.max(0, ...counts.filter((count) => typeof count === 'number'));
 }

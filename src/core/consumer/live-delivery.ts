@@ -1,4 +1,4 @@
-import { type Origin, restoredProperties } from '../message/copy.js';
+import { type Origin, publishedBody, restoredProperties } from '../message/copy.js';
 import type { Delivery } from '../message/delivery.js';
 import { correlationIdOf, Header, isPublisherHeader, pickHeaders } from '../message/headers.js';
 import type { Incoming, MessageProperties, Table } from '../transport/wire.js';
@@ -36,7 +36,7 @@ export class LiveDelivery implements Delivery {
     this.messageId = message.properties.messageId;
     this.correlationId = correlationIdOf(message.properties);
     this.properties = origin ? restoredProperties(message.properties) : message.properties;
-    this.body = message.body;
+    this.body = origin ? publishedBody(message) : message.body;
     this.attempt = attempt;
     this.redelivered = message.redelivered;
   }

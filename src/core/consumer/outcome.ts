@@ -23,6 +23,8 @@ export interface GiveUp {
   readonly kind: 'dead-letter' | 'drop';
   readonly error: unknown;
   readonly retryable?: boolean;
+  /** What the handler produced and the broker did not take. */
+  readonly unsent?: readonly PreparedMessage[];
 }
 
 /** An attempt failed, and the message is acked once the broker has `reply`, which tells its sender so. */

@@ -50,6 +50,15 @@ export class Reporter {
     );
   }
 
+  abandoned(attempt: Attempt, elapsed: number): void {
+    const { queue } = attempt.delivery;
+    this.context.log.error(
+      `stuck handlers on '${queue}'`,
+      `${describe(attempt)} has been in its handler for ${Math.round(elapsed / 1000)}s, past the broker's ack timeout. Other messages now use its slot. The call counts as stuck until it returns.`,
+      this.details(attempt),
+    );
+  }
+
   private failed(attempt: Attempt, outcome: Outcome & { error: unknown }): void {
     const { context, counts } = this;
     const { queue, messageId, attempt: number } = attempt.delivery;

@@ -1,10 +1,11 @@
-import type { Connector } from '../connection/connector.js';
-import type { Prerequisite, TopologyManager } from '../connection/topology-manager.js';
-import { retryQueueDeclaration, retryQueueName } from '../topology/declarations.js';
+import type { Prerequisite } from '../connection/topology-manager.js';
+import { type PlannedQueue, retryQueueDeclaration, retryQueueName } from '../topology/declarations.js';
 import { EMPTY_PLAN } from '../topology/planner.js';
 import type { Outgoing } from '../transport/wire.js';
 import { ignore } from '../util/async.js';
 import { isShortString } from '../util/rules.js';
+import { DueRetries, needsDueQueue, type RetryServices } from './due-retries.js';
+import type { ConsumerSpec } from './spec.js';
 
 /** A queue in which a message can wait for its retry. */
 interface RetryTarget {
@@ -20,31 +21,47 @@ interface RetryTarget {
  * at the head of a queue, so such a message is never early, and waits less than twice its delay or one second.
  */
 export class RetryQueues {
-  private readonly onDemand = new Map<number, Prerequisite>();
+  private readonly onDemand = new Map<string, Prerequisite>();
+  private readonly due: DueRetries | undefined;
 
   constructor(
-    private readonly owner: string,
-    private readonly scheduled: readonly number[],
-    private readonly connector: Pick<Connector, 'session'>,
-    private readonly topology: Pick<TopologyManager, 'prerequisite'>,
-  ) {}
+    private readonly services: RetryServices,
+    private readonly spec: ConsumerSpec,
+  ) {
+    if (services.context.settings.declare && needsDueQueue(spec)) this.due = new DueRetries(services, spec);
+  }
+
+  /** Starts returning due retries, where the broker cannot be left to do that. */
+  async start(): Promise<void> {
+    await this.due?.start();
+  }
+
+  async stop(): Promise<void> {
+    await this.due?.stop();
+  }
 
   /** Resolves with nothing if the queue does not exist and this account cannot declare it. */
   async find(delay: number): Promise<RetryTarget | undefined> {
-    if (this.scheduled.includes(delay)) return { queue: retryQueueName(this.owner, delay), address: (copy) => copy };
+    const owner = this.spec.queue.declaration.name;
+    const isScheduled = this.spec.retryDelays.includes(delay);
+    const ttl = isScheduled ? delay : 1000 * 2 ** Math.max(0, Math.ceil(Math.log2(delay / 1000)));
+    const address = (copy: Outgoing): Outgoing =>
+      isScheduled ? copy : { ...copy, properties: { ...copy.properties, expiration: String(delay) } };
 
-    const ttl = 1000 * 2 ** Math.max(0, Math.ceil(Math.log2(delay / 1000)));
-    const declaration = retryQueueDeclaration(this.owner, ttl);
-    if (!isShortString(declaration.name)) return undefined;
-    const needs = this.onDemand.get(ttl) ?? this.topology.prerequisite({ ...EMPTY_PLAN, queues: [declaration] });
-    this.onDemand.set(ttl, needs);
-    const { session } = this.connector;
-    if (!needs.met && session) await needs.meet(session).catch(ignore);
-    if (!needs.met) return undefined;
-    return {
-      queue: declaration.name,
-      needs,
-      address: (copy) => ({ ...copy, properties: { ...copy.properties, expiration: String(delay) } }),
-    };
+    const viaDue = this.due?.isRunning && (await this.declare(this.due.retryQueue(ttl)));
+    if (viaDue) return { ...viaDue, address };
+    if (isScheduled) return { queue: retryQueueName(owner, delay), address };
+    const declared = await this.declare(retryQueueDeclaration(owner, ttl));
+    return declared && { ...declared, address };
+  }
+
+  private async declare(declaration: PlannedQueue): Promise<Omit<RetryTarget, 'address'> | undefined> {
+    const { topology, connector } = this.services;
+    const queue = declaration.name;
+    if (!isShortString(queue)) return undefined;
+    const needs = this.onDemand.get(queue) ?? topology.prerequisite({ ...EMPTY_PLAN, queues: [declaration] });
+    this.onDemand.set(queue, needs);
+    if (!needs.met && connector.session) await needs.meet(connector.session).catch(ignore);
+    return needs.met ? { queue, needs } : undefined;
   }
 }

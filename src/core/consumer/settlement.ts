@@ -43,15 +43,31 @@ export class Settlement {
     private readonly reporter: Reporter,
   ) {}
 
-  /** Resolves on the confirms of what an attempt produced. A reply goes out last, so its receiver can rely on the others. */
-  publish(attempt: Attempt, produced: Produced, urgent: boolean): Promise<void> {
-    const last = produced.at(-1)!;
+  /**
+   * Sends what an attempt produced, and calls back after the confirms, with the outcome if any message was not stored.
+   * A reply goes out last, so its receiver can rely on the others.
+   */
+  publish(attempt: Attempt, produced: Produced, urgent: boolean, done: (failure?: GiveUp) => void): void {
     const { channelClosed } = attempt.owner;
-    if (last.kind !== 'reply') return allSettled(produced.map((message) => this.publishPatiently(attempt, message)));
-    if (produced.length === 1) return last.send({ channelClosed, urgent });
-    // Whoever waits for the reply is told of a failure at once, so these are not offered again.
-    return allSettled(produced.slice(0, -1).map((message) => message.send({ channelClosed }))).then(() =>
-      last.send({ channelClosed, urgent }),
+    const reply = produced.at(-1)!.kind === 'reply' ? produced.at(-1) : undefined;
+    const results = reply ? produced.slice(0, -1) : produced;
+    const unsent: PreparedMessage[] = [];
+    const fail = (error: unknown): void =>
+      done({ ...giveUp(error, keepsFailures(this.spec)), unsent: results.filter((one) => unsent.includes(one)) });
+    const finish = (): void => void (reply ? reply.send({ channelClosed, urgent }).then(() => done(), fail) : done());
+    if (results.length === 0) return finish();
+    // Whoever waits for a reply is told of a failure at once, so then nothing is offered again.
+    const delays = reply ? [] : attempt.handler.retry.delays;
+    allSettled(results.map((message) => this.publishPatiently(attempt, message, delays, unsent))).then(finish, fail);
+  }
+
+  /** Resolves with whether the broker has stored a copy of the message in its own queue, with its history unchanged. */
+  async requeueAsCopy({ owner: { message, channelClosed }, delivery, history }: Attempt): Promise<boolean> {
+    const queue = this.spec.queue.declaration.name;
+    const origin = originHeaders(queue, { ...history, exchange: delivery.exchange, routingKey: delivery.routingKey });
+    return send(this.services.sink, copyTo(queue, message, origin), { channelClosed }).then(
+      () => true,
+      () => false,
     );
   }
 
@@ -75,15 +91,22 @@ export class Settlement {
   }
 
   /** The handler must not run again, so a message that is refused or unroutable is offered again on its retry schedule. */
-  private publishPatiently(attempt: Attempt, message: PreparedMessage, failures = 0): Promise<void> {
+  private publishPatiently(
+    attempt: Attempt,
+    message: PreparedMessage,
+    delays: readonly number[],
+    unsent: PreparedMessage[],
+  ): Promise<void> {
     const { channelClosed } = attempt.owner;
     return message.send({ channelClosed }).catch(async (error: unknown) => {
-      const delay = attempt.handler.retry.delays[failures];
-      if (delay === undefined || !canPass(error)) throw error;
+      if (delays.length === 0 || !canPass(error)) {
+        unsent.push(message);
+        throw error;
+      }
       this.reporter.publishFailed(attempt, error);
       if (error instanceof UnroutableError) await this.services.topology.repair();
-      await this.wait(Math.min(delay, LONGEST_WAIT), channelClosed);
-      return this.publishPatiently(attempt, message, failures + 1);
+      await this.wait(Math.min(delays[0]!, LONGEST_WAIT), channelClosed);
+      return this.publishPatiently(attempt, message, delays.slice(1), unsent);
     });
   }
 
@@ -102,8 +125,11 @@ export class Settlement {
     await handler.failureReply?.(outcome.error, attempt)?.send(options).catch(ignore);
     const target = deadLetterQueueName(this.spec.queue.declaration.name);
     const copy = this.copier(attempt, target, outcome.error, { ...history, attempts: history.attempts + 1 });
+    const { unsent = [] } = outcome;
+    const letter = (source: Content): Outgoing =>
+      (unsent.length > 0 && handler.keepUnsent?.(copy(source), unsent)) || copy(source);
     const [step] = await Promise.all([
-      this.store(attempt, outcome, copy),
+      this.store(attempt, outcome, letter),
       besideDeadLetter && this.store(attempt, outcome, (source) => besideDeadLetter(copy(source)), undefined, false),
     ]);
     return step;

@@ -16,6 +16,8 @@ export interface ConsumerSpec {
   readonly publishes?: boolean;
   /** Handlers of other queues may be waiting for this queue's handlers, so this consumer stops last. */
   readonly stopsLast?: boolean;
+  /** The longest `timeout` of its handlers. */
+  readonly timeout?: number;
   readonly orderBy?: (payload: unknown, delivery: Delivery) => unknown;
   readonly pausesAtDeadLetter?: boolean;
   readonly batch?: { readonly size: number; readonly wait: number };
@@ -30,13 +32,29 @@ export function keepsFailures({ atMostOnce, queue }: ConsumerSpec): boolean {
   return !atMostOnce && queue.declaration.role === 'work';
 }
 
+/** Whether the broker gives the queue's messages to one consumer at a time. */
+export function isSingleActive({ queue }: ConsumerSpec): boolean {
+  return Boolean(queue.declaration.arguments['x-single-active-consumer']);
+}
+
+/** Whether the order of the messages must also survive their return to the queue. */
+export function keepsOrderOnBroker({ orderBy, queue }: ConsumerSpec): boolean {
+  return orderBy !== undefined && queue.declaration.role === 'work';
+}
+
+/** Whether the queue is known to be a quorum queue. For one that Warren does not declare, only its options can tell. */
+export function isQuorum({ queue: { options, declaration } }: ConsumerSpec): boolean {
+  return (declaration.declare ? declaration.arguments['x-queue-type'] : options.type) === 'quorum';
+}
+
 /**
- * Whether cancelling the consumer is harmless. A cancel hands a single-active queue to another process, and deletes an
- * auto-delete queue. For a queue that Warren does not declare, only the queue's options can rule that out.
+ * Whether cancelling the consumer is harmless. A cancel deletes an auto-delete queue, and hands a single-active queue to
+ * another process, which matters unless the messages are acked before they are handled. For a queue that Warren does
+ * not declare, only the queue's options can rule both out.
  */
-export function isCancellable({ queue: { options, declaration } }: ConsumerSpec): boolean {
-  if (!declaration.declare) return options.singleActive === false && options.autoDelete === false;
-  return (
-    !declaration.autoDelete && !declaration.arguments['x-single-active-consumer'] && !declaration.arguments['x-expires']
-  );
+export function isCancellable(spec: ConsumerSpec): boolean {
+  const { options, declaration } = spec.queue;
+  const mayHandOver = spec.atMostOnce || (declaration.declare ? !isSingleActive(spec) : options.singleActive === false);
+  if (!declaration.declare) return mayHandOver && options.autoDelete === false;
+  return mayHandOver && !declaration.autoDelete && !declaration.arguments['x-expires'];
 }

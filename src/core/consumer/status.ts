@@ -34,6 +34,8 @@ export interface ConsumerStatus extends Readonly<OutcomeCounts> {
   readonly active: number;
   /** Messages that wait in this process for a handler. */
   readonly buffered: number;
-  /** Handler calls that have outlived their `timeout`. */
+  /** Handler calls that have outlived their `timeout`, or the broker's ack timeout. */
   readonly stuck: number;
+  /** The consumer has work, but has finished none of it for longer than the broker's ack timeout. */
+  readonly stalled: boolean;
 }

@@ -117,3 +117,9 @@ export function stripped({ properties, body }: Incoming): Pick<Incoming, 'proper
     },
   };
 }
+
+/** The body of a copy as it was published, without the results that a dead letter may keep behind it. */
+export function publishedBody({ properties, body }: Pick<Incoming, 'properties' | 'body'>): Buffer {
+  const end = properties.headers?.[Header.resultsAt];
+  return typeof end === 'number' && end >= 0 ? body.subarray(0, end) : body;
+}

@@ -1,4 +1,4 @@
-import { copyTo, originHeaders, recordedOrigin } from '../../core/message/copy.js';
+import { copyTo, originHeaders, publishedBody, recordedOrigin } from '../../core/message/copy.js';
 import { correlationIdOf, Header, isPublisherHeader, pickHeaders } from '../../core/message/headers.js';
 import type { Incoming, MessageProperties, Outgoing, Table } from '../../core/transport/wire.js';
 import { isRecord } from '../../core/util/rules.js';
@@ -57,6 +57,9 @@ const FORGOTTEN = new Set<string>([
   Header.deferrals,
 ]);
 
+/** The whole bodies of the letters that keep results behind what was published, by the letters' properties. */
+const storedBodies = new WeakMap<MessageProperties, Buffer>();
+
 /** Reads a message from the dead-letter queue of `queue`. Any header may hold anything. */
 export function readDeadLetter(message: Incoming, queue: string): DeadLetter {
   const { properties, body } = message;
@@ -64,6 +67,8 @@ export function readDeadLetter(message: Incoming, queue: string): DeadLetter {
   const death = lastDeath(headers);
   const arrival = death ?? message;
   const recorded = recordedOrigin({ ...message, exchange: arrival.exchange }, queue);
+  const published = publishedBody(message);
+  if (published !== body) storedBodies.set(properties, body);
   const { exchange, routingKey } = recorded ?? (death || { exchange: '', routingKey: queue });
   return {
     messageId,
@@ -75,18 +80,23 @@ export function readDeadLetter(message: Incoming, queue: string): DeadLetter {
     failedAt: validDate(death ? death.time : text(headers[Header.failedAt])),
     headers: pickHeaders(headers, isPublisherHeader),
     properties,
-    body,
+    body: published,
   };
 }
 
-/** The copy that gives a dead letter back to `queue` alone, on its first attempt and with its original route. */
+/** The copy that returns a dead letter to `queue` alone, on its first attempt and with its original route. */
 export function replayCopy({ exchange, routingKey, properties, body }: DeadLetter, queue: string): Outgoing {
   const headers = pickHeaders(properties.headers, (name) => !FORGOTTEN.has(name));
   // The broker removes CC as it dead-letters, and one of those keys may be what chose the handler.
   const cc = lastDeath(headers)?.otherKeys ?? [];
   if (cc.length > 0) headers['CC'] = cc;
   const origin = originHeaders(queue, { exchange, routingKey, attempts: 0, deferrals: 0 });
-  return copyTo(queue, { properties: { ...properties, headers }, body }, origin, properties);
+  return copyTo(
+    queue,
+    { properties: { ...properties, headers }, body: storedBodies.get(properties) ?? body },
+    origin,
+    properties,
+  );
 }
 
 interface Death {

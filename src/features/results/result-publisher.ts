@@ -9,6 +9,7 @@ import type { Contract, Exchange, Queue } from '../../core/topology/values.js';
 import type { Table } from '../../core/transport/wire.js';
 import { allSettled, isThenable } from '../../core/util/async.js';
 import { isShortString } from '../../core/util/rules.js';
+import { readKeptResults } from './kept-results.js';
 
 /** Where and how a method's result is published. */
 export interface ResultRoute {
@@ -48,6 +49,28 @@ export class ResultPublisher {
       fail(error);
     }
     return messages.some(isThenable) ? Promise.all(messages).catch(fail) : (messages as Produced);
+  }
+
+  /** For a replayed dead letter: the results that it keeps, addressed as `route` now says. */
+  produceKept({ target, options }: ResultRoute, attempt: Attempt): Promise<Produced> {
+    const fixed = 'contract' in target ? target.contract : target;
+    const inherited = { ...('contract' in target && target.contract.options), ...options };
+    return Promise.all(
+      readKeptResults(attempt).map(async ({ routingKey, body, ...kept }) => {
+        const destination =
+          'queue' in fixed
+            ? { queue: fixed.queue }
+            : {
+                exchange: fixed.exchange,
+                routingKey: typeof fixed.routingKey === 'string' ? fixed.routingKey : routingKey,
+              };
+        return this.pipeline.prepare({
+          ...destination,
+          payload: body,
+          options: { ...inherited, ...kept, format: 'bytes' },
+        });
+      }),
+    );
   }
 }
 

@@ -7,6 +7,10 @@ import type { PoisonGuard } from './poison-guard.js';
 export class Admission {
   phase: 'new' | 'running' | 'draining' | 'stopped' = 'new';
   paused = false;
+  /** A drain has begun, but the consumer goes on with messages that are better handled than requeued. */
+  isFinishingBacklog = false;
+  /** The channel is about to be replaced, which must wait until no message is active. */
+  isReplacingChannel = false;
 
   constructor(
     private readonly spec: ConsumerSpec,
@@ -15,9 +19,14 @@ export class Admission {
     readonly breaker: CircuitBreaker | undefined,
   ) {}
 
+  /** Whether a pause or the breaker keeps messages from starting. */
+  get isHeldBack(): boolean {
+    return this.paused || this.breaker?.state === 'open';
+  }
+
   /** Whether the consumer starts no message until it is resumed, or its breaker's pause is over. */
   get isClosed(): boolean {
-    return this.phase !== 'running' || this.paused || this.breaker?.state === 'open';
+    return this.phase !== 'running' || this.isHeldBack;
   }
 
   /** Whether the consumer takes one message at a time, to test a dependency that was down. */
@@ -32,10 +41,8 @@ export class Admission {
   /** `window` limits the active messages, because a resize can bring a few more than the prefetch allows. */
   allows(window: number): boolean {
     const { load } = this;
-    if (!this.hasFreeSlot || this.guard.suspect || load.active >= window) return false;
-    // At most once: a message that is requeued would be dropped, so those already here get their one attempt.
-    if (this.spec.atMostOnce && this.phase === 'draining') return true;
-    if (this.spec.atMostOnce ? this.breaker?.state === 'open' : this.isClosed) return false;
+    if ((this.isClosed && !this.isFinishingBacklog) || this.isReplacingChannel || !this.hasFreeSlot) return false;
+    if (this.guard.suspect || load.active >= window) return false;
     return !this.isProbing || load.active === 0;
   }
 }

@@ -34,7 +34,9 @@ export class PoisonGuard {
     private readonly suspects: SuspectQueue,
   ) {
     const limit = spec.queue.declaration.arguments['x-delivery-limit'];
-    this.deadLetterAt = Math.min(9, typeof limit === 'number' && limit > 0 ? limit : DELIVERY_LIMIT);
+    // An ordered message cannot be replaced by a copy, so deploys raise its count. A dead letter also leaves a gap in its key.
+    const most = spec.orderBy ? DELIVERY_LIMIT - 2 : 9;
+    this.deadLetterAt = Math.min(most, typeof limit === 'number' && limit > 0 ? limit : DELIVERY_LIMIT);
     this.suspectAt = Math.max(1, Math.floor(this.deadLetterAt / 2));
   }
 

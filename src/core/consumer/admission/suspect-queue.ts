@@ -1,11 +1,8 @@
 import { performance } from 'node:perf_hooks';
-import { clearTimeout, setTimeout } from 'node:timers';
 import { systemClock } from '../../util/async.js';
 
 /** After a restart, the suspects of all queues arrive within about this many milliseconds. */
 const GATHERING_TIME = 100;
-/** A stuck suspect must not hold up those of other queues for ever. */
-const LONGEST_TURN = 30_000;
 
 /** A message that may have crashed a process. */
 interface Suspect {
@@ -14,7 +11,10 @@ interface Suspect {
   run(): Promise<void>;
 }
 
-/** Runs one suspect at a time across all queues of an app, because a crash also counts against those of other queues. */
+/**
+ * Runs one suspect at a time across all queues of an app, because a crash also counts against those of other queues.
+ * A turn lasts until the handler returns, or is abandoned after the broker's ack timeout.
+ */
 export class SuspectQueue {
   private readonly suspects: Suspect[] = [];
   private busy = false;
@@ -29,7 +29,7 @@ export class SuspectQueue {
   }
 
   private async runAll(): Promise<void> {
-    for (let next; (next = this.suspects.sort(byTurn).shift());) await takeTurn(next);
+    for (let next; (next = this.suspects.sort(byTurn).shift());) await next.run();
     this.lastRun = performance.now();
     this.busy = false;
   }
@@ -41,15 +41,4 @@ export class SuspectQueue {
  */
 function byTurn(a: Suspect, b: Suspect): number {
   return b.deliveryCount - a.deliveryCount || a.queue.localeCompare(b.queue) * (a.deliveryCount % 2 === 0 ? 1 : -1);
-}
-
-function takeTurn(suspect: Suspect): Promise<void> {
-  return new Promise((resolve) => {
-    // A handler that is stuck at shutdown must not keep the process alive through this timer.
-    const limit = setTimeout(resolve, LONGEST_TURN).unref();
-    void suspect.run().then(() => {
-      clearTimeout(limit);
-      resolve();
-    });
-  });
 }

@@ -5,6 +5,7 @@ import type { ConsumerSpec } from '../spec.js';
 
 /** Decodes a message as it arrives, and gives its `orderBy` key. Without a key, its pipeline throws the reason. */
 export function readOrderKey(attempt: Attempt, orderBy: NonNullable<ConsumerSpec['orderBy']>): string | undefined {
+  if (attempt.handler.name === undefined) return keyOfUnknown(attempt, orderBy);
   try {
     const payload = attempt.read();
     const key = checkedKey(() => orderBy(payload, attempt.delivery));
@@ -14,6 +15,18 @@ export function readOrderKey(attempt: Attempt, orderBy: NonNullable<ConsumerSpec
     attempt.decoded = () => {
       throw error;
     };
+    return undefined;
+  }
+}
+
+/** A message that no handler takes waits for a newer process, and meanwhile holds its key, if that can be read. */
+function keyOfUnknown(
+  { handler, delivery }: Attempt,
+  orderBy: NonNullable<ConsumerSpec['orderBy']>,
+): string | undefined {
+  try {
+    return checkedKey(() => orderBy(handler.decode(delivery), delivery));
+  } catch {
     return undefined;
   }
 }

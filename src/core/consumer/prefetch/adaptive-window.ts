@@ -1,9 +1,8 @@
+import { MAX_BYTES, type Window } from './window.js';
+
 /** The window aims to hold this many milliseconds of work: enough to hide a round trip, too little to be unfair. */
 const BUFFERED_WORK = 20;
 const MAX_MESSAGES = 2048;
-const MAX_BYTES = 32 * 1024 * 1024;
-/** Holding more than this means that messages grew while the window was wide. */
-export const FLOOD_BYTES = 2 * MAX_BYTES;
 const MAX_GROWTH = 8;
 /** A few quick messages say little about the next ones. */
 const MIN_SAMPLES = 8;
@@ -11,7 +10,7 @@ const MIN_SAMPLES = 8;
 const LONGEST_SAMPLE = 100;
 
 /** How many messages a consumer should hold, following the speed of its handlers and the size of its messages. */
-export class AdaptiveWindow {
+export class AdaptiveWindow implements Window {
   size: number;
   private samples = 0;
   private elapsed = 0;
@@ -48,14 +47,11 @@ export class AdaptiveWindow {
     return this.resize(tooWide ? ideal : this.size);
   }
 
-  /** Messages grew while the window was wide. Returns whether `size` changed. */
-  fit(heldBytes: number, latestBytes: number): boolean {
-    if (heldBytes <= FLOOD_BYTES) return false;
+  fit(latestBytes: number): boolean {
     const fitting = Math.max(this.floor, Math.floor(MAX_BYTES / (latestBytes || 1)));
     return fitting < this.size && this.resize(fitting);
   }
 
-  /** Goes back to the floor. */
   reset(): void {
     this.resize(this.floor);
   }

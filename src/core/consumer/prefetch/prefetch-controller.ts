@@ -1,32 +1,38 @@
 import { performance } from 'node:perf_hooks';
-import { IN_FLIGHT } from '../../publisher/sink/sink.js';
 import { systemClock } from '../../util/async.js';
+import type { AckTimeout } from '../ack-timeout.js';
 import type { Admission } from '../admission/admission.js';
 import type { DeliveryBuffer } from '../buffer/delivery-buffer.js';
 import type { Job } from '../job.js';
 import type { Load } from '../load.js';
-import { type ConsumerSpec, isCancellable, MAX_PREFETCH } from '../spec.js';
-import { AdaptiveWindow, FLOOD_BYTES } from './adaptive-window.js';
+import type { ChannelFacts } from '../source/source.js';
+import { type ConsumerSpec, isCancellable, isSingleActive, keepsOrderOnBroker } from '../spec.js';
+import { AdaptiveWindow } from './adaptive-window.js';
+import { SLOW_HANDLER } from './bounded-window.js';
+import { chooseWindow } from './choose-window.js';
+import { FLOOD_BYTES, type Window } from './window.js';
 
-/** Messages that have waited this many milliseconds without any starting are requeued for the other workers. */
+/** An adaptive window's messages that have waited this many milliseconds without any starting go to the other workers. */
 const STALL = 100;
-/** Where the prefetch cannot adapt and no other consumer competes for the messages, it is fixed at about this. */
-const SOLE_CONSUMER_PREFETCH = 64;
+/**
+ * An ordered window cannot shrink, so past this size it keeps only the tags of later messages, and fetches them again
+ * when the earlier ones are done. Each round increments their delivery count, so a window takes only a few.
+ */
+const ORDERED_FLOOD_BYTES = 2 * FLOOD_BYTES;
+const MOST_ROUNDS = 8;
 
 /** The one place that decides how many messages a consumer asks for. */
 export class PrefetchController {
-  /** Set if the prefetch follows the speed of the handlers. */
-  private readonly adaptive: AdaptiveWindow | undefined;
-  private readonly fixed: number;
+  private readonly window: Window;
   private readonly cancellable: boolean;
-  /** Whether the consumer may ask for fewer messages for a while. That holds for a numeric prefetch too. */
-  private readonly canShrink: boolean;
   /** One message at a time, for as long as the next may be one that crashes the process. */
   private probing = false;
   /** No message until a handler returns, because a new consumer would get messages only to make them wait. */
   private stalled = false;
   /** A resumed consumer gets nothing while it holds its prefetch, so it need not stay cancelled. */
   private canResume = false;
+  /** Whether the latest message had been requeued, so that more such may wait in the queue. */
+  private isAmongRequeued = false;
   private cancelStallTimer: (() => void) | undefined;
 
   constructor(
@@ -34,83 +40,113 @@ export class PrefetchController {
     private readonly admission: Admission,
     private readonly load: Load,
     private readonly buffer: Pick<DeliveryBuffer, 'size'>,
+    ackTimeout: AckTimeout,
     /** The wanted prefetch has changed. With `requeue`, the messages that have not started should be requeued. */
     private readonly changed: (requeue: boolean) => void,
   ) {
-    const { prefetch, concurrency, batch, atMostOnce, queue } = spec;
-    const floor = concurrency * (batch?.size ?? 1);
-    const isSoleConsumer = atMostOnce || queue.declaration.arguments['x-single-active-consumer'];
-    const wide = Math.min(Math.max(SOLE_CONSUMER_PREFETCH, floor * (batch ? 2 : 8)), MAX_PREFETCH);
-    this.fixed = prefetch !== 'auto' ? prefetch : isSoleConsumer ? wide : floor;
+    this.window = chooseWindow(spec, ackTimeout);
     this.cancellable = isCancellable(spec);
-    this.canShrink = !atMostOnce && this.cancellable;
-    // Results beyond those in flight would only wait in the publisher, long enough to burden the garbage collector.
-    const most = spec.publishes ? IN_FLIGHT.messages : undefined;
-    if (prefetch === 'auto' && this.canShrink) this.adaptive = new AdaptiveWindow(floor, concurrency, most);
   }
 
   /** The prefetch in ordinary times. */
-  get window(): number {
-    return this.adaptive?.size ?? this.fixed;
+  get size(): number {
+    return this.window.size;
   }
 
+  /** Whether the consumer may be cancelled. If not, its prefetch changes only with its channel. */
   get mayCancel(): boolean {
     return this.cancellable || (this.admission.phase === 'draining' && this.spec.atMostOnce === true);
   }
 
-  /** The prefetch to ask for now, where 0 cancels the consumer. `undefined` leaves it as it is, where a cancel would do harm. */
+  /** The prefetch to ask for now, where 0 cancels the consumer. `undefined` leaves it as it is. */
   get wanted(): number | undefined {
     const { admission, mayCancel } = this;
     if (admission.isClosed) return mayCancel ? 0 : undefined;
     if (admission.isProbing && mayCancel) return 1;
-    return this.stalled ? 0 : this.probing ? 1 : this.window;
+    return this.stalled ? 0 : this.probing ? 1 : this.size;
   }
 
-  /** Starts afresh on a new channel. A backlog may begin with the message that crashed the last process. */
-  async restart(canResume: boolean, hasBacklog: () => Promise<boolean>): Promise<void> {
+  /** Whether the window holds no more than the handlers need. */
+  get isNarrow(): boolean {
+    return this.size <= this.window.floor;
+  }
+
+  /** Starts afresh on a new channel. */
+  async restart({ canResume, stats }: ChannelFacts): Promise<void> {
+    const { spec, window } = this;
     this.canResume = canResume;
-    this.adaptive?.reset();
-    this.stalled = this.canShrink && !this.admission.hasFreeSlot;
-    this.probing = this.canShrink && this.fixed > 1 && (await hasBacklog());
+    if (window instanceof AdaptiveWindow) window.reset();
+    this.stalled = this.cancellable && !this.admission.hasFreeSlot;
+    this.probing = false;
+    if (spec.atMostOnce || this.size === 1) return;
+    // A backlog may begin with the message that crashed the last process.
+    if (this.cancellable) this.probing = (await stats()).messages > 0;
+    else if (isSingleActive(spec) && !spec.orderBy) await this.joinSingleActive(stats);
   }
 
-  /** A message has arrived, and what could start has started. */
+  /** A message has arrived. */
   arrived(job: Job, isSuspect: boolean): void {
-    if (this.probing && !isSuspect) {
-      this.probing = false;
-      this.changed(false);
+    const { window } = this;
+    this.isAmongRequeued = job.message.redelivered;
+    if (job.channel.heldBytes > FLOOD_BYTES && window.fit(job.bytes)) this.changed(true);
+    if (!this.probing || isSuspect) return;
+    this.probing = false;
+    window.fit(job.bytes);
+    this.changed(false);
+  }
+
+  /** Messages wait in the buffer. If none starts for a while, they are requeued. */
+  watchForStall(): void {
+    if (this.cancelStallTimer || !this.isOverPrefetched) return;
+    const limit = this.spec.atMostOnce ? SLOW_HANDLER : STALL;
+    const waited = this.admission.hasFreeSlot && !this.admission.isClosed ? 0 : performance.now() - this.load.lastStart;
+    if (waited < limit) {
+      this.cancelStallTimer = systemClock.after(limit - waited, () => {
+        this.cancelStallTimer = undefined;
+        this.watchForStall();
+      });
+    } else {
+      this.window.reset();
+      this.stalled = !this.admission.hasFreeSlot && (!this.canResume || this.spec.atMostOnce === true);
+      this.changed(true);
     }
-    const { adaptive } = this;
-    if (!adaptive) return;
-    if (adaptive.fit(job.channel.heldBytes, job.bytes)) this.changed(true);
-    if (!this.cancelStallTimer && adaptive.isWide && this.buffer.size > 0) this.watchForStall();
   }
 
   /** Whether the consumer holds too many bytes, and enough messages to supply every handler call. */
   isFlooded(heldBytes: number): boolean {
-    return heldBytes > FLOOD_BYTES && this.adaptive !== undefined && this.buffer.size >= this.adaptive.floor;
+    if (heldBytes <= FLOOD_BYTES) return false;
+    if (!keepsOrderOnBroker(this.spec)) return this.buffer.size >= this.window.floor;
+    return heldBytes > ORDERED_FLOOD_BYTES && this.buffer.size >= this.size / MOST_ROUNDS;
+  }
+
+  /** A message of this size was discarded. It comes back only after a cancel, or on a new channel. */
+  flooded(bytes: number): void {
+    this.window.fit(bytes);
+    if (!keepsOrderOnBroker(this.spec)) this.changed(true);
   }
 
   /** A suspect is about to run. Returns whether it can be the only message that this consumer holds. */
   isolate(): boolean {
-    this.adaptive?.reset();
-    return (this.probing = this.canShrink);
+    if (!this.cancellable) return false;
+    if (this.window instanceof AdaptiveWindow) this.window.reset();
+    return (this.probing = true);
   }
 
   /** A handler has done its work on these jobs. */
-  measure(jobs: readonly Job[]): void {
-    const { adaptive } = this;
-    if (!adaptive) return;
-    const now = performance.now();
+  measure(jobs: readonly Job[], now: number): void {
+    const { window, load } = this;
     // A handler that blocks the event loop has also kept the stall timer from firing.
-    if (now - this.load.lastStart >= STALL && this.isOverPrefetched) {
-      adaptive.reset();
+    if (now - load.lastStart >= STALL && window instanceof AdaptiveWindow && this.isOverPrefetched) {
+      window.reset();
       return this.changed(true);
     }
     const each = (now - jobs[0]!.startedAt) / jobs.length;
+    const parallel = Math.max(load.running, load.active / jobs.length, 1);
+    // A new channel requeues what the old one holds, which would put that behind the other requeued messages.
+    if (!this.cancellable && this.isAmongRequeued && this.isNarrow) return;
     let changed = false;
-    for (const { bytes } of jobs) changed = adaptive.record(each, bytes) || changed;
-    if (changed) this.changed(this.buffer.size > 5 * adaptive.size);
+    for (const { bytes } of jobs) changed = window.record(each, bytes, parallel) || changed;
+    if (changed) this.changed(this.buffer.size > (window instanceof AdaptiveWindow ? 5 : 1) * window.size);
   }
 
   /** A handler has returned, so there is room for a message. */
@@ -125,21 +161,19 @@ export class PrefetchController {
     this.cancelStallTimer = undefined;
   }
 
-  /** Whether the consumer holds messages that another worker could be handling. */
+  /** Whether the consumer holds messages that another worker could be handling, or that an ack timeout would cost their one attempt. */
   private get isOverPrefetched(): boolean {
-    return this.adaptive!.isWide && this.buffer.size > 0 && this.spec.queue.declaration.role === 'work';
+    const { spec, window } = this;
+    if (this.buffer.size === 0 || !this.cancellable || spec.queue.declaration.role !== 'work') return false;
+    return window instanceof AdaptiveWindow ? !this.isNarrow : spec.atMostOnce === true;
   }
 
-  private watchForStall(): void {
-    const waited = this.admission.hasFreeSlot ? 0 : performance.now() - this.load.lastStart;
-    this.cancelStallTimer = undefined;
-    if (!this.isOverPrefetched) return;
-    if (waited < STALL) {
-      this.cancelStallTimer = systemClock.after(STALL - waited, () => this.watchForStall());
-    } else {
-      this.adaptive!.reset();
-      this.stalled = !this.canResume;
-      this.changed(true);
-    }
+  /**
+   * Each hand-over of a single-active queue increments the delivery count of all that the last consumer held. So a
+   * consumer that may inherit such messages starts with few, and widens when it is past them and its handlers are fast.
+   */
+  private async joinSingleActive(stats: ChannelFacts['stats']): Promise<void> {
+    const { messages, consumers } = await stats();
+    if (messages + consumers > 0) this.window.reset();
   }
 }

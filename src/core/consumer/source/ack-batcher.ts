@@ -58,6 +58,11 @@ export class AckBatcher {
     return unsettled.length + this.due.filter((other) => other > tag).length;
   }
 
+  /** The unsettled deliveries, oldest first. */
+  list(): Unacked[] {
+    return this.held.toArray().filter(({ unacked }) => unacked);
+  }
+
   /** Forgets every unsettled delivery, and returns them. */
   abandon(): Unacked[] {
     const items = this.held.drain().filter(({ unacked }) => unacked);

@@ -3,10 +3,11 @@ import type { Session } from '../../connection/session.js';
 import type { TopologyManager } from '../../connection/topology-manager.js';
 import type { Context } from '../../context.js';
 import { nameOnConnection } from '../../topology/declare.js';
-import type { WorkQueue } from '../../topology/planner.js';
-import { backoff, sleep, systemClock } from '../../util/async.js';
+import { backoff, ignore, sleep, systemClock } from '../../util/async.js';
 import { messageOf } from '../../util/text.js';
-import type { DeliverySource, SourceListener } from './source.js';
+import { type ConsumerSpec, isQuorum, isSingleActive } from '../spec.js';
+import { checkSingleActive } from './single-active-check.js';
+import type { DeliverySource, SourceListener, Unacked } from './source.js';
 import { Subscription } from './subscription.js';
 
 /** What consuming a queue takes. */
@@ -30,12 +31,20 @@ export class QueueSource implements DeliverySource {
   private recoveries = 0;
   private subscribedAt = 0;
   private lostAt: number | undefined;
+  private replacing: Promise<void> | undefined;
+  /** `orderBy` relies on a single-active queue, which only a declaration by Warren itself guarantees. */
+  private mustCheckSingleActive: boolean;
 
   constructor(
     private readonly services: SourceServices,
-    private readonly queue: WorkQueue,
+    private readonly spec: ConsumerSpec,
     private readonly listener: SourceListener,
   ) {
+    const { declaration } = spec.queue;
+    this.mustCheckSingleActive =
+      spec.orderBy !== undefined &&
+      declaration.role === 'work' &&
+      !(declaration.declare && services.context.settings.declare);
     services.connector.onChange(() => this.keepSubscribed());
   }
 
@@ -45,6 +54,10 @@ export class QueueSource implements DeliverySource {
 
   get prefetch(): number {
     return this.subscription?.resizer.prefetch ?? 0;
+  }
+
+  get isDiscarding(): boolean {
+    return this.subscription?.isDiscarding ?? false;
   }
 
   async start(): Promise<unknown> {
@@ -57,8 +70,22 @@ export class QueueSource implements DeliverySource {
     return this.subscription?.resize(prefetch, requeue);
   }
 
+  replaceChannel(prefetch: number): Promise<void> {
+    const { subscription } = this;
+    if (!subscription) return Promise.resolve();
+    return (this.replacing ??= this.replace(subscription, prefetch).finally(() => (this.replacing = undefined)));
+  }
+
+  unacked(): readonly Unacked[] {
+    return this.subscription?.acks.list() ?? [];
+  }
+
   flush(): void {
     this.subscription?.flush();
+  }
+
+  async withholdAcks(): Promise<void> {
+    await this.subscription?.stopDeliveries();
   }
 
   stop(): void {
@@ -67,6 +94,7 @@ export class QueueSource implements DeliverySource {
   }
 
   async close(reason: Error): Promise<void> {
+    if (this.replacing) await this.replacing;
     await this.subscription?.close(reason);
   }
 
@@ -85,20 +113,14 @@ export class QueueSource implements DeliverySource {
   /** Resolves with the failure, if there was one. */
   private async subscribe(session: Session): Promise<unknown> {
     const { listener } = this;
-    const { declaration, options } = this.queue;
-    const name = nameOnConnection(declaration, session.id);
-    // For a queue that Warren does not declare, only its options can tell the type.
-    const isQuorum = (declaration.declare ? declaration.arguments['x-queue-type'] : options.type) === 'quorum';
-    const subscription = new Subscription(name, isQuorum, {
-      delivered: listener.delivered,
-      requeueBuffered: listener.requeueBuffered,
-      closed: () => this.lose(subscription, session),
-    });
+    const name = nameOnConnection(this.spec.queue.declaration, session.id);
+    const subscription = this.createSubscription(session);
     try {
-      await subscription.attach(session.control);
+      if (this.mustCheckSingleActive) await this.checkSingleActive(session, name);
+      await subscription.attach();
       await listener.opened({
         canResume: subscription.resizer.canResume,
-        hasBacklog: async () => (await subscription.channel.checkQueue(name)).messages > 0,
+        stats: () => subscription.channel.checkQueue(name),
       });
       if (!this.running) return void (await subscription.close(new Error('The consumer was stopped.')));
       subscription.closed.throwIfAborted();
@@ -114,11 +136,49 @@ export class QueueSource implements DeliverySource {
     return undefined;
   }
 
-  private lose(subscription: Subscription, session: Session): void {
-    if (this.subscription === subscription) this.subscription = undefined;
+  private async checkSingleActive(session: Session, name: string): Promise<void> {
+    if (!(await checkSingleActive(session, name, isQuorum(this.spec)))) {
+      this.services.context.log.warn(
+        'queues that may not be single-active',
+        `This account cannot tell whether '${name}' is single-active, which orderBy relies on. If it is a quorum queue, add type: 'quorum' to its options.`,
+      );
+    }
+    this.mustCheckSingleActive = false;
+  }
+
+  /** Where the broker has consumer priorities, a higher one keeps a single-active queue in this process. */
+  private async replace(old: Subscription, prefetch: number): Promise<void> {
+    const { session } = old;
+    const next = this.createSubscription(session);
+    await next.attach().catch(ignore);
+    if (!next.resizer) return old.close(new Error('No channel could be opened to change the prefetch.'));
+    if (this.subscription !== old) return next.close(new Error('The channel that it was to replace has closed.'));
+
+    if (session.control.prioritisesConsumers && isSingleActive(this.spec) && isQuorum(this.spec))
+      next.resizer.priority = (old.resizer.priority ?? 0) + 1;
+    this.subscription = next;
+    await next.resize(prefetch, false);
+    await old.close(new Error('The channel was replaced, to change the prefetch.'));
+  }
+
+  private createSubscription(session: Session): Subscription {
+    const { listener, spec } = this;
+    const name = nameOnConnection(spec.queue.declaration, session.id);
+    const subscription: Subscription = new Subscription(session, name, isQuorum(spec), {
+      delivered: listener.delivered,
+      requeueBuffered: listener.requeueBuffered,
+      closed: (reason) => {
+        listener.closed(reason);
+        if (this.subscription === subscription) this.lose(session, reason);
+      },
+    });
+    return subscription;
+  }
+
+  private lose(session: Session, reason: unknown): void {
+    this.subscription = undefined;
     this.lostAt ??= systemClock.now();
-    this.problem = messageOf(subscription.closed.reason);
-    this.listener.closed();
+    this.problem = messageOf(reason);
     this.listener.changed();
     if (!this.subscribing) void this.recover(session);
   }
@@ -136,7 +196,7 @@ export class QueueSource implements DeliverySource {
     if (!session.ended.aborted && !signal.aborted) {
       this.services.context.log.warn(
         'interrupted consumers',
-        `The consumer of '${this.queue.name}' was interrupted, and will start again. ${this.problem}`,
+        `The consumer of '${this.spec.queue.name}' was interrupted, and will start again. ${this.problem}`,
       );
       await sleep(backoff(this.failures), signal);
       if (!signal.aborted) await this.services.topology.repair();
@@ -148,9 +208,9 @@ export class QueueSource implements DeliverySource {
   private reportGap(): void {
     const { lostAt } = this;
     this.lostAt = undefined;
-    if (lostAt === undefined || this.queue.declaration.role !== 'temporary') return;
+    if (lostAt === undefined || this.spec.queue.declaration.role !== 'temporary') return;
     const { context } = this.services;
-    const [queue, duration] = [this.queue.name, systemClock.now() - lostAt];
+    const [queue, duration] = [this.spec.queue.name, systemClock.now() - lostAt];
     context.log.warn(
       'gaps in temporary queues',
       `The temporary queue '${queue}' is back after ${duration} ms, and missed what was published meanwhile.`,

@@ -1,5 +1,5 @@
 import type { Channel } from '../../transport/transport.js';
-import { type Condition, within } from '../../util/async.js';
+import { type Condition, ignore, within } from '../../util/async.js';
 import type { AckBatcher } from './ack-batcher.js';
 import type { DeliveryChannel, Unacked } from './source.js';
 
@@ -34,6 +34,8 @@ export class Resizer {
   isRequeueing = false;
   /** Deliveries without their bodies, which are requeued once the broker has stopped sending. */
   readonly discarded: Unacked[] = [];
+  /** The `x-priority` of its consumers. */
+  priority: number | undefined;
   private wanted = 0;
   private requeueWanted = false;
   private consumers = 1;
@@ -58,19 +60,25 @@ export class Resizer {
   async reconcile(): Promise<void> {
     if (this.prefetch === this.wanted && !this.requeueWanted) return;
     if (this.prefetch > 0) await this.awaitDeliveriesInFlight();
+    if (this.prefetch > 1 && this.wanted > 0 && !this.requeueWanted)
+      await within(FINISHING_TIME, this.subscription.empty.wait());
     await this.cancel();
     if (this.wanted > 0) await this.consume(this.wanted);
   }
 
-  private async awaitDeliveriesInFlight(): Promise<void> {
+  /** Cancels the consumer, on a channel that is about to close. */
+  cancelNow(): void {
+    if (this.prefetch > 0) this.subscription.channel.cancel(this.consumerTag).catch(ignore);
+  }
+
+  /** Withholds acks, and resolves when the prefetch is used up or the queue is empty. */
+  async awaitDeliveriesInFlight(): Promise<void> {
     const { subscription } = this;
     subscription.withholdAcks(true);
     for (let trip = 0; trip < MOST_ROUND_TRIPS; trip++) {
       if (this.used >= this.prefetch || subscription.heldBytes >= MOST_BYTES) break;
       if ((await subscription.channel.checkQueue(this.queue)).messages === 0) break;
     }
-    if (this.prefetch > 1 && this.wanted > 0 && !this.requeueWanted)
-      await within(FINISHING_TIME, subscription.empty.wait());
   }
 
   private async cancel(): Promise<void> {
@@ -98,7 +106,7 @@ export class Resizer {
       this.lastTagBefore = acks.lastTag;
     }
     this.prefetch = prefetch;
-    await channel.consume(this.queue, this.consumerTag);
+    await channel.consume(this.queue, this.consumerTag, false, this.priority);
   }
 
   /** How much of the current consumer's prefetch is used, as the broker sees it. */

@@ -1,10 +1,12 @@
-import type { Incoming } from '../../transport/wire.js';
+import type { Incoming, QueueStats } from '../../transport/wire.js';
 
 /** A delivery that a channel keeps until it is acked or rejected. */
 export interface Unacked {
   readonly tag: number;
   /** The size of the body that it keeps in memory. */
   readonly bytes: number;
+  /** When it arrived, by `performance.now()`. */
+  readonly receivedAt: number;
   /** The broker still waits for an ack or a reject. Only the channel sets this. */
   unacked: boolean;
   /** The channel closed first. */
@@ -23,6 +25,8 @@ export interface DeliveryChannel {
   readonly isRequeueing: boolean;
   /** Whether `discard` has been called, and the broker has not stopped sending yet. */
   readonly isDiscarding: boolean;
+  /** Whether the broker closed the connection while the event loop was blocked, so that the latest acks never reached it. */
+  readonly wasLostToBlock: boolean;
   hold(delivery: Unacked): void;
   /** The ack goes out with the others of this turn of the event loop. */
   ack(delivery: Unacked): void;
@@ -37,7 +41,7 @@ export interface DeliveryChannel {
 export interface ChannelFacts {
   /** Whether a cancelled consumer can be resumed, with what it holds counted against its new prefetch. */
   readonly canResume: boolean;
-  hasBacklog(): Promise<boolean>;
+  stats(): Promise<QueueStats>;
 }
 
 /** What a source tells its consumer. */
@@ -50,7 +54,7 @@ export interface SourceListener {
   /** The broker has been told to send no more, so a message that is requeued now does not come straight back. */
   requeueBuffered(): void;
   /** A channel is closed. Each unacked delivery is told next. */
-  closed(): void;
+  closed(reason: unknown): void;
   /** `isSubscribed` or `problem` may have changed. */
   changed(): void;
 }
@@ -62,12 +66,23 @@ export interface DeliverySource {
   readonly problem: string | undefined;
   /** The prefetch in force; 0 while the source takes no messages. */
   readonly prefetch: number;
+  /** Whether deliveries have been discarded that only a cancel or a new channel brings back. */
+  readonly isDiscarding: boolean;
   /** Subscribes if there is a connection. Resolves with the failure, if this attempt had one. */
   start(): Promise<unknown>;
   /** 0 stops the deliveries. With `requeue`, the listener's `requeueBuffered` is called on the way. Never rejects. */
   setPrefetch(prefetch: number, requeue: boolean): Promise<void> | undefined;
+  /**
+   * Moves to a new prefetch without a cancel: a new channel subscribes, and then the old one closes, which requeues what it
+   * holds in its order. No message may be active. Never rejects.
+   */
+  replaceChannel(prefetch: number): Promise<void>;
+  /** The deliveries that are not settled. */
+  unacked(): readonly Unacked[];
   /** Writes the acks so far to the socket. */
   flush(): void;
+  /** Holds back every further ack until `close`, and resolves when the deliveries that earlier acks brought have arrived. */
+  withholdAcks(): Promise<void>;
   /** Opens no further channel. The current one stays open. */
   stop(): void;
   /** Sends the last acks and closes the channel. Never rejects. */

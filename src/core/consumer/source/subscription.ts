@@ -1,7 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
-import type { Channel, Connection } from '../../transport/transport.js';
+import type { Session } from '../../connection/session.js';
+import { hasReplyCode, ReplyCode } from '../../transport/broker-error.js';
+import type { Channel } from '../../transport/transport.js';
 import { Condition, ignore, systemClock } from '../../util/async.js';
+import { AckTimeoutError } from '../ack-timeout.js';
 import { AckBatcher } from './ack-batcher.js';
 import { type Resizable, Resizer } from './resizer.js';
 import type { DeliveryChannel, SourceListener, Unacked } from './source.js';
@@ -10,6 +14,8 @@ import type { DeliveryChannel, SourceListener, Unacked } from './source.js';
 const UNBUFFERED_FRAMES = 32;
 /** Milliseconds in which those that it buffered reach the queue. */
 const SETTLING_TIME = 50;
+/** No ack timeout is shorter than this many milliseconds. */
+const LEAST_ACK_TIMEOUT = 500;
 
 /** One channel that consumes one queue. */
 export class Subscription implements DeliveryChannel, Resizable {
@@ -27,6 +33,7 @@ export class Subscription implements DeliveryChannel, Resizable {
   private work: Promise<void> = Promise.resolve();
 
   constructor(
+    readonly session: Session,
     private readonly queue: string,
     private readonly isQuorum: boolean,
     private readonly listener: Pick<SourceListener, 'delivered' | 'requeueBuffered' | 'closed'>,
@@ -46,14 +53,17 @@ export class Subscription implements DeliveryChannel, Resizable {
     return this.resizer.discarded.length > 0;
   }
 
-  async attach(connection: Connection): Promise<void> {
+  get wasLostToBlock(): boolean {
+    return this.session.wasBlockedPastHeartbeat();
+  }
+
+  async attach(): Promise<void> {
     const { listener } = this;
+    const connection = this.session.control;
     this.channel = await connection.openChannel({
       delivered: (message) => this.open && listener.delivered(message, this),
-      closed: (error) => this.end(error),
-      // The broker may revive a consumer that it cancelled, so the whole channel is replaced.
-      cancelled: () =>
-        void this.close(new Error('The broker cancelled the consumer; its queue may have been deleted.')),
+      closed: (error) => this.end(isAckTimeout(error) ? new AckTimeoutError(error.message, this.longestHold) : error),
+      cancelled: () => void this.cancelledByBroker(),
     });
     this.acks = new AckBatcher(this.channel);
     const canResume = this.isQuorum && connection.resumesConsumers === true;
@@ -64,6 +74,11 @@ export class Subscription implements DeliveryChannel, Resizable {
   resize(prefetch: number, requeue: boolean): Promise<void> {
     this.resizer.want(prefetch, requeue);
     return this.enqueue(() => this.resizer.reconcile());
+  }
+
+  /** Withholds acks, which stops the deliveries without a cancel. Resolves when the last of them has arrived. */
+  stopDeliveries(): Promise<void> {
+    return this.enqueue(() => this.resizer.awaitDeliveriesInFlight());
   }
 
   sync(): Promise<void> {
@@ -95,7 +110,7 @@ export class Subscription implements DeliveryChannel, Resizable {
    * is requeued before then would only come again.
    */
   discard(tag: number): void {
-    const delivery = { tag, bytes: 0, unacked: false };
+    const delivery = { tag, bytes: 0, receivedAt: performance.now(), unacked: false };
     this.hold(delivery);
     this.resizer.discarded.push(delivery);
   }
@@ -124,10 +139,31 @@ export class Subscription implements DeliveryChannel, Resizable {
 
   /** Sends the last acks and closes the channel, which requeues everything unacked. Never rejects. */
   async close(reason: Error): Promise<void> {
+    // With nothing left to requeue, a cancel first keeps the last acks from bringing more messages.
+    if (this.withholding && this.acks.size === 0) this.resizer.cancelNow();
     this.withholdAcks(false);
     this.end(reason);
     await this.awaitSettlements().catch(ignore);
     await this.channel.close();
+  }
+
+  private get longestHold(): number {
+    return performance.now() - (this.acks.list()[0]?.receivedAt ?? performance.now());
+  }
+
+  /**
+   * From RabbitMQ 4.3 on, an ack timeout cancels the consumer, as the deletion of its queue does. The broker may revive a
+   * consumer that it cancelled, so the whole channel is replaced.
+   */
+  private async cancelledByBroker(): Promise<void> {
+    const heldFor = this.longestHold;
+    const queueExists = (): Promise<boolean> =>
+      this.session.withChannel((channel) => channel.checkQueue(this.queue)).then(Boolean, () => false);
+    await this.close(
+      heldFor >= LEAST_ACK_TIMEOUT && (await queueExists())
+        ? new AckTimeoutError("A delivery was not acked within the broker's ack timeout.", heldFor)
+        : new Error('The broker cancelled the consumer; its queue may have been deleted.'),
+    );
   }
 
   /** The write follows those of this turn's publishes: an ack that reaches a queue first makes them wait for its disk sync. */
@@ -149,8 +185,12 @@ export class Subscription implements DeliveryChannel, Resizable {
     this.resizer?.want(0, false);
     const unacked = this.acks.abandon();
     this.closing.abort(reason);
-    this.listener.closed();
+    this.listener.closed(reason);
     for (const delivery of unacked) delivery.lost?.();
     this.empty.check();
   }
+}
+
+function isAckTimeout(error: Error): boolean {
+  return hasReplyCode(error, ReplyCode.preconditionFailed) && /acknowledgement.* timed out/.test(error.message);
 }

@@ -95,17 +95,17 @@ async function run(handler: BatchHandler, members: readonly Member[]): Promise<v
 }
 
 async function runSingly(handler: BatchHandler, members: readonly Member[], error: unknown): Promise<void> {
-  const isOpen = ({ attempt }: Member): boolean => !attempt.outcome && !attempt.hasFailed;
   const { attempt: first } = members[0]!;
-  if (members.some(isOpen)) {
+  if (members.some(({ attempt }) => attempt.isOpen)) {
     handler.log.warn(
       `failed batches on '${first.delivery.queue}'`,
       `${first.handler.name} failed a batch of ${members.length}, whose messages now run singly: ${messageOf(error)}`,
     );
   }
   for (const member of members) {
-    if (!isOpen(member)) continue;
+    if (member.attempt.outcome) continue;
     try {
+      member.attempt.owner.channelClosed.throwIfAborted();
       // The failed call may have changed the payload.
       member.payload = await readPayload(member.attempt, handler.schema);
       await inCleanContext((one) => run(handler, one), [member]);

@@ -6,19 +6,19 @@ import type { Step } from '../pipeline.js';
 
 /** Fails `attempts` if `call` outlasts `timeout` milliseconds. The call keeps its slot, and counts as stuck, until it returns. */
 export function withTimeout<R>(attempts: readonly Attempt[], timeout: number, clock: Clock, call: () => R): R {
-  const { handler, owner } = attempts[0]!;
-  let [returned, stuck] = [false, false];
+  const first = attempts[0]!;
+  const { handler } = first;
+  let returned = false;
   const cancel = clock.after(timeout, () => {
     const error = new DOMException(`${handler.name} did not finish within ${formatDuration(timeout)}.`, 'TimeoutError');
-    stuck = !returned;
-    if (stuck) owner.load.stuck++;
-    for (const attempt of attempts) if (stuck || !attempt.outcome) attempt.timeOut(error);
+    if (!returned) first.setStuck(true);
+    for (const attempt of attempts) if (!returned || !attempt.outcome) attempt.timeOut(error);
   });
   return andFinally(call, (threw) => {
     returned = true;
-    if (stuck) owner.load.stuck--;
+    first.setStuck(false);
     // A manual handler's attempt lasts until it settles, so that one which forgets to settle does not stall its queue.
-    const open = handler.manual && !threw ? attempts.filter((one) => !one.outcome && !one.hasFailed) : [];
+    const open = handler.manual && !threw ? attempts.filter(({ isOpen }) => isOpen) : [];
     let left = open.length;
     if (left === 0) cancel();
     for (const attempt of open) attempt.onSettled(() => --left === 0 && cancel());

@@ -1,0 +1,115 @@
+// The names and arguments in this file are stored on users' brokers.
+import { performance } from 'node:perf_hooks';
+import type { TopologyManager } from '../connection/topology-manager.js';
+import { TopologyError } from '../errors.js';
+import { isChannelError } from '../transport/broker-error.js';
+import { copyTo } from '../message/copy.js';
+import { canPass } from '../publisher/failures.js';
+import { send, type Sink } from '../publisher/sink/sink.js';
+import { deadLetterQueueName, holdingQueueDeclaration, type PlannedQueue } from '../topology/declarations.js';
+import { EMPTY_PLAN } from '../topology/planner.js';
+import type { Incoming } from '../transport/wire.js';
+import { backoff, ignore, sleep } from '../util/async.js';
+import { isShortString } from '../util/rules.js';
+import { QueueSource, type SourceServices } from './source/queue-source.js';
+import type { DeliveryChannel } from './source/source.js';
+import { type ConsumerSpec, keepsFailures } from './spec.js';
+
+/** What declaring retry queues and returning their messages takes. */
+export interface RetryServices extends SourceServices {
+  readonly sink: Sink;
+  readonly topology: Pick<TopologyManager, 'repair' | 'prerequisite'>;
+}
+
+const PREFETCH = 16;
+/** The backoff stops growing after this many refusals, at under a second. */
+const MOST_DOUBLINGS = 4;
+
+/** Whether the queue can be full, and so refuse a retry that falls due. */
+export function needsDueQueue(spec: ConsumerSpec): boolean {
+  const { name, arguments: args } = spec.queue.declaration;
+  const hasLimit = args['x-max-length'] !== undefined || args['x-max-length-bytes'] !== undefined;
+  return hasLimit && keepsFailures(spec) && !spec.orderBy && isShortString(`${name}.retry.due`);
+}
+
+/**
+ * Returns retries to a queue that has a length limit. If the queue is full when a retry falls due, RabbitMQ hides the
+ * retry and offers it again only after minutes. So these retries go to `Q.retry.due`, where they can be counted, and
+ * the consumers of `Q` move them on as soon as there is room.
+ */
+export class DueRetries {
+  private readonly queue: PlannedQueue;
+  private readonly source: QueueSource;
+  private readonly declare: () => Promise<void>;
+
+  constructor(
+    private readonly services: RetryServices,
+    spec: ConsumerSpec,
+  ) {
+    const owner = spec.queue.declaration.name;
+    const name = `${owner}.retry.due`;
+    // A retry can wait here through any number of restarts.
+    const args = { 'x-queue-type': 'quorum', 'x-delivery-limit': 2 ** 31 - 1 };
+    const settings = { durable: true, exclusive: false, autoDelete: false, declare: true };
+    this.queue = { ...settings, name, arguments: args, role: 'retry', owner };
+    const needs = services.topology.prerequisite({ ...EMPTY_PLAN, queues: [this.queue] });
+    this.declare = async () => {
+      if (services.connector.session) await needs.meet(services.connector.session);
+    };
+    const queue = { name, options: {}, declaration: this.queue };
+    this.source = new QueueSource(
+      { ...services, topology: { repair: () => this.declare().catch(ignore) } },
+      { queue, enabled: true, concurrency: PREFETCH, prefetch: PREFETCH, retryDelays: [] },
+      {
+        opened: async () => undefined,
+        subscribed: () => this.source.setPrefetch(PREFETCH, false),
+        delivered: (message, channel) => void this.moveOn(message, channel),
+        requeueBuffered: ignore,
+        closed: ignore,
+        changed: ignore,
+      },
+    );
+  }
+
+  get isRunning(): boolean {
+    return this.source.isSubscribed;
+  }
+
+  /** The queue that holds each retry for `ttl` milliseconds and then passes it to the due queue. */
+  retryQueue(ttl: number): PlannedQueue {
+    const { name, owner } = this.queue;
+    const route = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': name };
+    return holdingQueueDeclaration(`${name}.${ttl}`, owner, ttl, route);
+  }
+
+  /** An account that may not declare or read the due queue goes on with the ordinary retry queues. */
+  async start(): Promise<void> {
+    const refused = await this.declare().then(() => false, isRefusal);
+    const failure = refused || (await this.source.start());
+    if (isRefusal(failure)) await this.stop();
+  }
+
+  async stop(): Promise<void> {
+    this.source.stop();
+    await this.source.close(new Error('The consumer was drained.'));
+  }
+
+  private async moveOn(message: Incoming, channel: DeliveryChannel): Promise<void> {
+    const delivery = { tag: message.tag, bytes: message.body.length, receivedAt: performance.now(), unacked: false };
+    let target = this.queue.owner;
+    channel.hold(delivery);
+    for (let refusals = 0; !channel.closed.aborted; refusals++) {
+      try {
+        await send(this.services.sink, copyTo(target, message, {}), { channelClosed: channel.closed });
+        return channel.ack(delivery);
+      } catch (error) {
+        if (!canPass(error)) target = deadLetterQueueName(this.queue.owner);
+        await sleep(backoff(Math.min(refusals, MOST_DOUBLINGS)), channel.closed);
+      }
+    }
+  }
+}
+
+function isRefusal(failure: unknown): boolean {
+  return failure instanceof TopologyError || isChannelError(failure);
+}

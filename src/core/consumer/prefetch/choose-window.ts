@@ -1,0 +1,27 @@
+import { IN_FLIGHT } from '../../publisher/sink/sink.js';
+import { ignore } from '../../util/async.js';
+import type { AckTimeout } from '../ack-timeout.js';
+import { type ConsumerSpec, isCancellable, isSingleActive, keepsOrderOnBroker, MAX_PREFETCH } from '../spec.js';
+import { AdaptiveWindow } from './adaptive-window.js';
+import { BoundedWindow } from './bounded-window.js';
+import type { Window } from './window.js';
+
+/** Where frequent resizing would do harm and no other consumer competes for the messages, the window is about this wide. */
+const SOLE_CONSUMER_PREFETCH = 64;
+
+/** The window that suits a queue: adaptive where a resize is cheap and harmless, fixed where it would break the order, else bounded. */
+export function chooseWindow(spec: ConsumerSpec, ackTimeout: AckTimeout): Window {
+  const { prefetch, concurrency, batch, atMostOnce } = spec;
+  const floor = concurrency * (batch?.size ?? 1);
+  const isAutomatic = prefetch === 'auto';
+  // Results beyond those in flight would only wait in the publisher, long enough to burden the garbage collector.
+  if (isAutomatic && isCancellable(spec) && !atMostOnce)
+    return new AdaptiveWindow(floor, concurrency, spec.publishes ? IN_FLIGHT.messages : undefined);
+
+  const wide = Math.min(Math.max(SOLE_CONSUMER_PREFETCH, floor * (batch ? 2 : 8)), MAX_PREFETCH);
+  const size = !isAutomatic ? prefetch : atMostOnce || isSingleActive(spec) ? wide : floor;
+  // A quorum queue puts a requeued message behind those that were requeued earlier. So the order survives a hand-over
+  // only if each consumer takes all that the last one held.
+  if (keepsOrderOnBroker(spec)) return { size, floor, record: () => false, fit: () => false, reset: ignore };
+  return new BoundedWindow(floor, size, isAutomatic, ackTimeout);
+}
