@@ -27,6 +27,7 @@ export function drawFaults(seed: number): Fault[] {
     ...[0, 1, 2].map((node) => killNode(node, below(1000))),
     ...[0, 1, 2].map((node) => cutLinks(node, below(500))),
     ...[0, 1, 2, 3].map(() => killWorker(below(WORKERS))),
+    ...[0, 1, 2].map(deploy),
     cutAllLinks(),
     raiseAlarm(below(3), below(WORKERS), 500 + below(1000)),
   ];
@@ -57,6 +58,10 @@ function killWorker(slot: number): Kind {
       return fleet.replaceWorker(slot);
     },
   };
+}
+
+function deploy(): Kind {
+  return { title: 'Rolling deploy of the workers', strikeAndRepair: ({ fleet }) => fleet.deploy() };
 }
 
 /** What the clients send during the silence is lost with the link. */

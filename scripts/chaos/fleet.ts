@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { openSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BuiltCopy } from '../common/built-copy.js';
-import type { Briefing, Wave } from './pipeline.js';
+import { type Briefing, CRASHED, type Share, type Wave } from './pipeline.js';
 
 const PUBLISHERS = 2;
 /** How many worker processes there are. */
@@ -16,7 +16,7 @@ export class Fleet {
   private crash!: (error: Error) => void;
   private readonly publishers: ChildProcess[] = [];
   private readonly workers: ChildProcess[] = [];
-  private started = 0;
+  private readonly all: ChildProcess[] = [];
 
   constructor(
     private readonly copy: BuiltCopy,
@@ -37,7 +37,13 @@ export class Fleet {
   /** Shares a wave of orders out among the publishers. */
   release({ from, to }: Wave): void {
     const boundary = (share: number): number => from + Math.round(((to - from) * share) / PUBLISHERS);
-    this.publishers.forEach((publisher, share) => publisher.send({ from: boundary(share), to: boundary(share + 1) }));
+    this.publishers.forEach((publisher, share) =>
+      publisher.send({
+        from: boundary(share),
+        to: boundary(share + 1),
+        entries: share === 0 ? { from, to } : undefined,
+      } satisfies Share),
+    );
   }
 
   killWorker(slot: number): void {
@@ -46,9 +52,9 @@ export class Fleet {
 
   /** Makes the workers' first stage wait until `step` is done, so that orders pile up. */
   async holdOrdersDuring(step: () => Promise<void>): Promise<void> {
-    for (const worker of this.workers) worker.send('hold');
+    for (const worker of this.workers) worker.send('hold', () => {});
     await step();
-    for (const worker of this.workers) worker.send('resume');
+    for (const worker of this.workers) worker.send('resume', () => {});
   }
 
   /** Resolves when the new process consumes. */
@@ -56,23 +62,34 @@ export class Fleet {
     return this.launch('worker', this.workers, slot);
   }
 
+  /** Replaces each worker in turn: the new one starts, and then the old one gets SIGTERM and drains. */
+  async deploy(): Promise<void> {
+    for (const [slot, old] of [...this.workers].entries()) {
+      await this.replaceWorker(slot);
+      if (old.kill('SIGTERM')) await once(old, 'exit');
+    }
+  }
+
   dispose(): void {
-    for (const child of [...this.publishers, ...this.workers]) child.kill('SIGKILL');
+    for (const child of this.all) child.kill('SIGKILL');
   }
 
   /** Each process tries the nodes in another order, so that all nodes have clients. */
   private async launch(role: string, slots: ChildProcess[], slot: number): Promise<void> {
-    const name = `${role}-${++this.started}`;
-    const first = this.started % this.briefing.urls.length;
+    const name = `${role}-${this.all.length + 1}`;
+    const first = (this.all.length + 1) % this.briefing.urls.length;
     const urls = [...this.briefing.urls.slice(first), ...this.briefing.urls.slice(0, first)];
     const log = openSync(join(this.logFolder, `${name}.log`), 'a');
     const child = (slots[slot] = this.copy.fork(role, [JSON.stringify({ ...this.briefing, urls })], {
       stdio: ['ignore', log, log, 'ipc'],
       env: { ...process.env, NO_COLOR: '1' },
     }));
-    child.on('exit', (code, signal) => {
-      if (!child.killed) this.crash(new Error(`${name} ended by itself (${signal ?? code}).`));
+    this.all.push(child);
+    const ended = once(child, 'exit').then(async ([code, signal]) => {
+      if (code !== CRASHED && !child.killed) this.crash(new Error(`${name} ended by itself (${signal ?? code}).`));
+      // As a platform would, this restarts a worker that the crashing job has ended.
+      if (code === CRASHED && slots[slot] === child && !child.killed) await this.launch(role, slots, slot);
     });
-    await once(child, 'message');
+    await Promise.race([once(child, 'message'), ended]);
   }
 }

@@ -1,5 +1,5 @@
 import { openSync, readSync, writeSync } from 'node:fs';
-import { isPoison } from './pipeline.js';
+import { harmfulJobs, isEntry, isPoison, predecessorOf } from './pipeline.js';
 
 const ENTRIES = ['offered', 'confirmed', 'rejected', 'handled', 'dead'] as const;
 const ENTRY_BYTES = 4;
@@ -28,6 +28,8 @@ interface Balance {
   readonly deadLettered: number;
   /** Dead letters whose handler would have succeeded. */
   readonly healthyDeadLettered: number;
+  /** Entries that were booked before the one ahead of them in their key. */
+  readonly gaps: number;
   /** Orders that reached an end more than once. */
   readonly duplicated: number;
   /** The ids of confirmed orders that reached no end. */
@@ -39,6 +41,7 @@ export class Ledger {
   /** Entries of each kind so far. */
   readonly totals: Record<Entry, number> = { offered: 0, confirmed: 0, rejected: 0, handled: 0, dead: 0 };
   private readonly counts: Uint16Array[];
+  private gaps = 0;
   private readonly file: number;
   private readonly chunk = new Uint32Array(16_384);
 
@@ -57,8 +60,10 @@ export class Ledger {
     if (bytes < ENTRY_BYTES) return read;
     for (const word of this.chunk.subarray(0, Math.floor(bytes / ENTRY_BYTES))) {
       const kind = word % ENTRIES.length;
+      const id = Math.floor(word / ENTRIES.length);
       this.totals[ENTRIES[kind]!]++;
-      this.counts[kind]![Math.floor(word / ENTRIES.length)]!++;
+      this.counts[kind]![id]!++;
+      if (ENTRIES[kind] === 'handled' && isEntry(id) && this.counts[kind]![predecessorOf(id)] === 0) this.gaps++;
     }
     return this.catchUp();
   }
@@ -70,13 +75,15 @@ export class Ledger {
     const ids = Array.from({ length: this.orders }, (_, id) => id);
     const count = (holds: (id: number) => boolean): number => ids.filter(holds).length;
     const { offered, confirmed, rejected } = this.totals;
+    const harmful = Object.values(harmfulJobs(this.orders));
     return {
+      gaps: this.gaps,
       confirmed,
       rejected,
       unsettled: offered - confirmed - rejected,
       handled: count((id) => times('handled', id) > 0),
       deadLettered: count((id) => times('dead', id) > 0),
-      healthyDeadLettered: count((id) => times('dead', id) > 0 && !isPoison(id)),
+      healthyDeadLettered: count((id) => times('dead', id) > 0 && !isPoison(id) && !harmful.includes(id)),
       duplicated: count((id) => ends(id) > 1),
       lost: ids.filter((id) => times('confirmed', id) > 0 && ends(id) === 0),
     };

@@ -20,7 +20,10 @@ const USAGE = `Usage: npm run chaos -- [--seed N] [--messages N] [--ack-early]
   --ack-early  Makes the workers ack before their publishes are confirmed, to show that a loss is noticed.`;
 const LONGEST_RUN_MINUTES = 15;
 // A retry queue whose hand-over met a dying node tries again after this long. RabbitMQ's default is three minutes.
-const BROKER_SETTINGS = '[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 5000}]}].';
+const BROKER_SETTINGS =
+  '[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 5000}, {channel_tick_interval, 1000}]}].';
+// The hanging job is noticed only after the ack timeout, which is 30 minutes by default.
+const ACK_TIMEOUT = 15_000;
 
 const { values } = readArguments(USAGE, {
   options: {
@@ -30,7 +33,7 @@ const { values } = readArguments(USAGE, {
   },
 });
 const seed = wholeNumber('seed', values.seed, 0, Number.MAX_SAFE_INTEGER);
-const orders = wholeNumber('messages', values.messages, 100, 2_000_000);
+const orders = wholeNumber('messages', values.messages, 2000, 2_000_000);
 const say = (line: string): void => console.log(`${(performance.now() / 1000).toFixed(1).padStart(6)} s  ${line}`);
 
 say(`Seed ${seed}, ${orders} messages. Starting three nodes`);
@@ -38,10 +41,13 @@ const logs = new Scratch(join(tmpdir(), 'warren-chaos-'));
 const journal = join(logs.path, 'journal');
 const ledger = new Ledger(journal, orders);
 const copy = new BuiltCopy('scripts/chaos');
-const cluster = await startCluster({ advancedConfig: BROKER_SETTINGS }).catch(exitWith);
+const cluster = await startCluster({
+  advancedConfig: BROKER_SETTINGS,
+  config: { consumer_timeout: ACK_TIMEOUT },
+}).catch(exitWith);
 const relays = await Promise.all(cluster.urls.map(startRelay));
 const urls = relays.map(({ url }) => url);
-const fleet = new Fleet(copy, { urls, journal, ackEarly: values['ack-early'] }, logs.path);
+const fleet = new Fleet(copy, { urls, journal, orders, ackEarly: values['ack-early'] }, logs.path);
 
 const problem = await Promise.race([
   run({ cluster, relays, fleet }, drawFaults(seed), orders, ledger, openJournal(journal), say),
@@ -57,14 +63,16 @@ for (const [label, count] of Object.entries({
   Handled: balance.handled,
   'Dead-lettered': balance.deadLettered,
   '  of those, healthy': balance.healthyDeadLettered,
+  'Gaps in the order of a key': balance.gaps,
   Duplicated: balance.duplicated,
   'Lost or stuck': lost.length,
   'Unsettled promises': balance.unsettled,
 })) {
-  console.log(`${label.padEnd(26)}${String(count).padStart(8)}`);
+  console.log(`${label.padEnd(28)}${String(count).padStart(8)}`);
 }
 
-const failed = Boolean(problem) || lost.length > 0 || balance.unsettled > 0 || balance.confirmed < orders;
+const harmed = lost.length + balance.unsettled + balance.healthyDeadLettered + balance.gaps;
+const failed = Boolean(problem) || harmed > 0 || balance.confirmed < orders;
 if (failed) {
   if (problem) console.log(`\n${problem}`);
   if (lost.length > 0) console.log(`\nThe first of those orders: ${lost.slice(0, 10).join(', ')}`);

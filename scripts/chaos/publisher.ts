@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Publisher, WarrenError } from 'nestjs-warren';
 import { record, startApp } from './member.js';
-import { ORDERS, type Wave } from './pipeline.js';
+import { isEntry, isJob, keyOf, ORDERS, type Share } from './pipeline.js';
 
 const IN_FLIGHT = 256;
 
@@ -12,7 +12,12 @@ async function publish(id: number): Promise<void> {
   for (;;) {
     record('offered', id);
     try {
-      await publisher.publish(ORDERS, 'order.created', { id }, { messageId: `order-${id}` });
+      await publisher.publish(
+        ORDERS,
+        isEntry(id) ? 'entry' : isJob(id) ? 'job' : 'order.created',
+        { id },
+        { messageId: `order-${id}` },
+      );
       return record('confirmed', id);
     } catch (error) {
       if (!(error instanceof WarrenError)) throw error;
@@ -23,9 +28,14 @@ async function publish(id: number): Promise<void> {
   }
 }
 
-process.on('message', ({ from, to }: Wave) => {
+/** For each key, the confirm of its latest entry. The next is published only after that. */
+const latest: Promise<void>[] = [];
+
+process.on('message', ({ from, to, entries }: Share) => {
+  for (let id = entries?.from ?? 0; id < (entries?.to ?? 0); id++)
+    if (isEntry(id)) latest[keyOf(id)] = Promise.resolve(latest[keyOf(id)]).then(() => publish(id));
   const lane = async (): Promise<void> => {
-    while (from < to) await publish(from++);
+    for (let id; (id = from++) < to;) if (!isEntry(id)) await publish(id);
   };
   for (let lanes = 0; lanes < IN_FLIGHT; lanes++) void lane();
 });

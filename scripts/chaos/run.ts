@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'amqplib';
 import type { Fault, Stage } from './faults.js';
 import type { Entry, Ledger } from './ledger.js';
-import { BILLING, MAIL, type Order } from './pipeline.js';
+import { BILLING, BOOKS, JOBS, MAIL, type Order } from './pipeline.js';
 
 /** When the journal has not grown for this many milliseconds, nothing more is expected. */
 const PATIENCE = 45_000;
@@ -35,7 +35,7 @@ export async function run(
   // Dead letters are read only now, so they too have had to survive the faults.
   const connection = (await connect(cluster.urls[0]!)).on('error', () => {});
   const channel = await connection.createChannel();
-  for (const queue of [BILLING, MAIL]) {
+  for (const queue of [BILLING, MAIL, BOOKS, JOBS]) {
     await channel.consume(
       `${queue}.dlq`,
       (letter) => letter && record('dead', (JSON.parse(letter.content.toString()) as Order).id),
