@@ -41,7 +41,7 @@ function bindingRouter(queue: Queue, plan: TopologyPlan, shared: SharedSteps): R
   const targets = variantsOf(queue).map((variant) => {
     const { handler, decoding, schema } = variant;
     // A request without a payload has an empty body and no content type.
-    const mayBeAbsent = handler.definition.reply !== undefined && decoding === 'json';
+    const mayBeAbsent = handler.definition.reply !== undefined && (decoding === 'json' || decoding === 'json-or-string');
     const read = ({ body, properties }: Delivery): unknown =>
       decoding === 'none' || (mayBeAbsent && body.length === 0 && !properties.contentType)
         ? undefined
