@@ -4,7 +4,9 @@ import {
   type Delivery,
   PermanentError,
   Publish,
+  queue,
   Reply,
+  RetryAfterError,
   temporaryQueue,
   TopologyError,
   type WarrenOptions,
@@ -129,6 +131,22 @@ describeOwnNode('an account with the least permissions', () => {
     await Promise.all([app.close(), responder.close()]);
     const exchanges = () => node.ctl('list_exchanges', '--vhost', new URL(url).pathname.slice(1), 'name');
     await until(async () => !(await exchanges()).includes('temporary'), 'the exchange of the temporary queue to go');
+  });
+
+  test('sends to a queue value, and waits for a retry whose queue it may not ask about, with declare: false', async () => {
+    const { url, adminUrl } = await account(NOT_DECLARING);
+    const attempts: number[] = [];
+    const handler = (_: number, { attempt }: Delivery) => {
+      if (attempts.push(attempt) === 1) throw new RetryAfterError(20);
+    };
+    const service = consumerOf('billing', handler);
+    await (await startApp([service], { url: adminUrl })).close();
+    const app = await startApp([service], { url, declare: false });
+
+    await app.publisher.send(queue('billing'), 1);
+
+    await until(() => attempts.length === 2);
+    await app.close();
   });
 
   test('a missing permission stops start-up, and is named', async () => {

@@ -1,12 +1,13 @@
+import { TopologyError } from '../../core/errors.js';
 import { queueFailure } from '../../core/topology/problems.js';
 import type { PlannedQueue } from '../../core/topology/declarations.js';
-import { hasReplyCode, ReplyCode } from '../../core/transport/broker-error.js';
+import { hasReplyCode, isChannelError, ReplyCode } from '../../core/transport/broker-error.js';
 import type { QueueStats } from '../../core/transport/wire.js';
 import { sleep } from '../../core/util/async.js';
 import type { Warren } from '../../runtime/warren.js';
 import { connect } from '../broker.js';
 import { endedByUser, interruption } from '../exit.js';
-import { json, prettyJson, print, table } from '../output.js';
+import { json, prettyJson, print, remark, table } from '../output.js';
 import { type AppConnection, type AppFlags, readApp } from '../read-app.js';
 
 interface Flags extends AppFlags {
@@ -45,9 +46,15 @@ export async function queuesCommand(file: string, flags: Flags): Promise<void> {
 async function watch(look: () => Promise<Row[]>, flags: Flags): Promise<void> {
   const signal = interruption();
   while (!signal.aborted) {
-    const rows = await look();
-    if (process.stdout.isTTY && !flags.json) process.stdout.write(CLEAR_SCREEN);
-    await print(flags.json ? [json(rows)] : [new Date().toISOString(), ...tableOf(rows), ''], signal);
+    try {
+      const rows = await look();
+      if (process.stdout.isTTY && !flags.json) process.stdout.write(CLEAR_SCREEN);
+      await print(flags.json ? [json(rows)] : [new Date().toISOString(), ...tableOf(rows), ''], signal);
+    } catch (error) {
+      // A watch outlives a queue's loss of its leader, but not a refusal.
+      if (!(error instanceof TopologyError) || isChannelError(error.cause)) throw error;
+      remark(error.message);
+    }
     await sleep(flags.interval ?? 2000, signal);
   }
   endedByUser();
@@ -68,11 +75,11 @@ async function rowsOf({ settings, config: { plan } }: AppConnection, broker: War
   return rows;
 }
 
-async function statsOf({ connector }: Warren, queue: string): Promise<QueueStats | undefined> {
+async function statsOf({ connector, topology }: Warren, queue: string): Promise<QueueStats | undefined> {
   for (;;) {
     const session = await connector.connected();
     try {
-      return await session.withChannel((channel) => channel.checkQueue(queue));
+      return await topology.stats(session, queue);
     } catch (cause) {
       if (hasReplyCode(cause, ReplyCode.notFound)) return undefined;
       // A watch outlives a restart of the broker.

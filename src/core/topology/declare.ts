@@ -1,4 +1,4 @@
-import { isChannelError } from '../transport/broker-error.js';
+import { hasReplyCode, isChannelError, ReplyCode } from '../transport/broker-error.js';
 import type { Channel, Connection } from '../transport/transport.js';
 import type { PlannedExchange, PlannedQueue } from './declarations.js';
 import type { TopologyPlan } from './planner.js';
@@ -7,10 +7,13 @@ import { explain, type Subject, type TopologyProblem } from './problems.js';
 /**
  * `declare` creates what is missing. `check` only asks whether each exchange and queue exists, and needs no configure
  * permission. `compare` also finds those that differ, and still changes nothing.
+ *
+ * From RabbitMQ 4.2.6 an account may ask only about names on which it has a permission. Whatever it may not ask about
+ * is taken to exist, except by `confirm`, which is otherwise the same as `check`.
  */
-type DeclareMode = 'declare' | 'check' | 'compare';
+type DeclareMode = 'declare' | 'check' | 'confirm' | 'compare';
 
-type Step = readonly [Subject, (channel: Channel) => Promise<unknown>];
+type Step = readonly [subject: Subject, call: (channel: Channel) => Promise<unknown>, mayBeForbidden?: boolean];
 
 /** A channel makes one call at a time, and a declaration is mostly waiting, so several channels share the steps. */
 const CHANNELS = 8;
@@ -33,13 +36,10 @@ export async function applyPlan(
       .filter(({ role }) => role === 'temporary')
       .map((queue) => [queue.name, nameOnConnection(queue, connectionId)]),
   );
-  const ensure = (subject: PlannedExchange | PlannedQueue, check: Step[1], declare: Step[1]): Step => [
-    subject,
-    async (channel) => {
-      if (!subject.declare || mode !== 'declare') await check(channel);
-      if (subject.declare && mode !== 'check') await declare(channel);
-    },
-  ];
+  const ensure = (subject: PlannedExchange | PlannedQueue, check: Step[1], declare: Step[1]): Step => {
+    if (!subject.declare || mode === 'check' || mode === 'confirm') return [subject, check, mode !== 'confirm'];
+    return [subject, mode === 'declare' ? declare : (channel) => check(channel).then(() => declare(channel))];
+  };
 
   const objects = plan.exchanges.map((exchange) =>
     ensure(
@@ -90,13 +90,13 @@ async function run(connection: Connection, spare: Channel[], steps: readonly Ste
   const remaining = steps.entries();
   const work = async (): Promise<void> => {
     let channel: Channel | undefined;
-    for (const [index, [subject, step]] of remaining) {
+    for (const [index, [subject, step, mayBeForbidden]] of remaining) {
       channel ??= spare.pop() ?? (await connection.openChannel({}));
       try {
         await step(channel);
       } catch (error) {
         if (!isChannelError(error) && !(error instanceof TypeError)) throw error;
-        problems[index] = explain(subject, error);
+        if (!mayBeForbidden || !hasReplyCode(error, ReplyCode.accessRefused)) problems[index] = explain(subject, error);
         channel = undefined;
       }
     }

@@ -1,7 +1,7 @@
 import { ConnectionError, TopologyError, WarrenError } from '../errors.js';
 import { type BrokerError, isChannelError, ReplyCode } from '../transport/broker-error.js';
 import type { BindingDeclaration } from '../transport/wire.js';
-import { messageOf } from '../util/text.js';
+import { messageOf, show } from '../util/text.js';
 import type { PlannedExchange, PlannedQueue } from './declarations.js';
 
 /** One part of a plan that the broker does not have as planned. */
@@ -37,6 +37,12 @@ export function explain(planned: Subject, cause: BrokerError | TypeError): Topol
       `exists with other settings: ${argument} is ${current} on the broker, but the app declares ${wanted}. Nothing was deleted. ${adoption(planned)}`,
     );
   }
+  if ('source' in planned && cause.message.includes("'#' wildcards")) {
+    return problem(
+      'refused',
+      `was refused: this broker allows at most two '#' in a topic binding key, and ${show(planned.routingKey)} has more. Replace a '#' with '*', or bind several simpler keys.`,
+    );
+  }
   const code = 'replyCode' in cause ? cause.replyCode : undefined;
   if (code === ReplyCode.notFound) {
     return problem(
@@ -53,11 +59,25 @@ export function explain(planned: Subject, cause: BrokerError | TypeError): Topol
   return problem('refused', `was refused (${cause.message}). Correct its definition.`);
 }
 
+/** The problem of a queue that is neither durable nor exclusive, on a broker that does not permit such queues. */
+export function explainTransient({ name }: PlannedQueue, cause: BrokerError): TopologyProblem {
+  const text = `The queue '${name}' has durable: false, which RabbitMQ refuses from 4.3. Leave that option out, or use temporaryQueue() for a queue that ends with its process. To keep it, set deprecated_features.permit.transient_nonexcl_queues = true in rabbitmq.conf.`;
+  return { kind: 'refused', subject: 'queue', name, error: new TopologyError(text, { cause }) };
+}
+
 function adoption(planned: PlannedExchange | PlannedQueue): string {
   if (!('role' in planned)) return `To use it as it is, write ${planned.type}('${planned.name}', { declare: false }).`;
   return planned.role === 'work'
     ? `To use it as it is, write queue('${planned.name}', { declare: false }); if other programs declare it too, { shared: true, type }.`
     : `Warren needs this name for '${planned.owner}'. Empty and delete that queue, or rename '${planned.owner}' with the queues option.`;
+}
+
+/** The error for a quorum queue that does not answer. */
+export function noLeader(name: string, cause?: unknown): TopologyError {
+  return new TopologyError(
+    `The queue '${name}' has no leader, or has lost most of its replicas, so its messages cannot be counted or read. Start the nodes that hold it, and try again.`,
+    { cause },
+  );
 }
 
 /** The typed error for a call on the queue `name` that failed. */
