@@ -1,3 +1,4 @@
+import { noLeader } from '../../core/topology/problems.js';
 import type { Channel, Connection } from '../../core/transport/transport.js';
 import type { Incoming } from '../../core/transport/wire.js';
 import { Condition, sleep, within } from '../../core/util/async.js';
@@ -8,8 +9,16 @@ const REJECT_SIZE = 32;
 const REJECTS_AT_ONCE = 16;
 /** Milliseconds without progress after which another client must have taken the messages that we wait for. */
 const PATIENCE = 5000;
+/** Milliseconds after that in which a working queue answers. */
+const STALL = 10_000;
 
-/** One channel that takes messages from a queue, holds them unacked, and gives back the rest in their order. */
+/** Messages in their order, and the channel that holds them. */
+export interface Batch {
+  readonly messages: readonly Incoming[];
+  readonly channel: BrowseChannel;
+}
+
+/** One channel that takes messages from a queue, holds them unacked, and requeues the rest in their order. */
 export class BrowseChannel {
   private channel!: Channel;
   /** The unacked tags in order, each with the number of the consumer that took it. */
@@ -45,8 +54,8 @@ export class BrowseChannel {
     return this.held.size;
   }
 
-  /** Aborts when the broker has taken everything back. */
-  private get ended(): AbortSignal {
+  /** Aborts when the broker has closed the channel or cancelled its consumer. */
+  get ended(): AbortSignal {
     return this.ending.signal;
   }
 
@@ -65,7 +74,12 @@ export class BrowseChannel {
     if (count !== this.wanted) await this.channel.prefetch((this.wanted = count));
     await this.channel.consume(this.queue, consumer);
     for (let seen = 0; !(await within(PATIENCE, this.filled.wait())); seen = this.inbox.length) {
-      if ((await this.depth()) === 0 && this.inbox.length === seen) break;
+      const depth = this.depth();
+      // The broker's channel answers nothing while it waits for the queue to accept its first consumer.
+      if (this.held.size === 0 && this.consumers === 1 && !(await within(STALL, depth)) && this.held.size === 0)
+        this.ending.abort(noLeader(this.queue));
+      this.ended.throwIfAborted();
+      if ((await depth) === 0 && this.inbox.length === seen) break;
     }
     this.ended.throwIfAborted();
     await this.channel.cancel(consumer);
@@ -101,8 +115,10 @@ export class BrowseChannel {
   }
 
   /** Whatever is still held returns to the queue. Always resolves. */
-  close(): Promise<void> {
-    return this.channel.close();
+  async close(): Promise<void> {
+    const closing = this.channel.close();
+    // A channel that waits for its queue does not answer the close either.
+    if (!this.ended.aborted) await closing;
   }
 
   /** The broker keeps the order only among the messages of one consumer, so no reject spans two. */
@@ -116,7 +132,7 @@ export class BrowseChannel {
     return rejects;
   }
 
-  /** A reject has no answer, so its effect on the depth stands for one. */
+  /** The broker does not confirm a reject, so this waits until the queue's depth shows it. */
   private async reaches(depth: number): Promise<boolean> {
     for (let waited = 0, pause = 1; waited < PATIENCE; waited += pause, pause = Math.min(pause + 1, 50)) {
       if ((await this.depth()) >= depth) return true;

@@ -9,8 +9,7 @@ import { checkOptions, is, isShortString } from '../../core/util/rules.js';
 import type { BrokerAccess } from './broker-access.js';
 import { type DeadLetter, readDeadLetter, replayCopy } from './dead-letter.js';
 import { compileFilter, type DeadLetterFilter } from './filter.js';
-import { lockQueue } from './lock.js';
-import { Scan } from './scan.js';
+import { type LockedScan, openScan } from './open-scan.js';
 
 /** How far a call has come. */
 export interface DeadLetterProgress {
@@ -33,7 +32,7 @@ export interface DeadLetterOptions {
 /** Deals with the letters of one batch that match. Resolves with whether each is to leave the dead-letter queue. */
 type Action = (letters: readonly DeadLetter[], queue: string) => Promise<boolean[]>;
 
-const BATCH_BYTES = 4 * 1024 * 1024;
+const PURGE = 'DeadLetters.purge';
 
 /**
  * Lists, replays and purges dead letters. `queue` is the work queue, by its value or its name in code. Each call covers
@@ -85,7 +84,7 @@ export class DeadLetters {
 
   /** Deletes the letters that match for good, and resolves with their number. */
   purge(queue: Queue | string, filter: DeadLetterFilter = {}, options?: DeadLetterOptions): Promise<number> {
-    return this.remove('DeadLetters.purge', queue, filter, options, async (letters) => letters.map(() => true));
+    return this.remove(PURGE, queue, filter, options, async (letters) => letters.map(() => true));
   }
 
   private async remove(
@@ -121,7 +120,8 @@ export class DeadLetters {
   ): AsyncGenerator<DeadLetter[]> {
     const matches = compileFilter(where, filter, this.broker.context.clock.now());
     checkOptions(where, options, { onProgress: is.function, signal: is.signal });
-    const { name, scan, guard, finish } = await this.open(where, queue, options.signal);
+    const deletesAll = where === PURGE && Object.keys(filter).length === 0;
+    const { name, scan, guard, finish } = await this.open(where, queue, options.signal, deletesAll);
     const batches = scan.batches();
     let room = filter.limit ?? Infinity;
     let done = 0;
@@ -156,8 +156,13 @@ export class DeadLetters {
     }
   }
 
-  private async open(where: string, queue: Queue | string, signal: AbortSignal | undefined): Promise<Opened> {
-    const { connector, context, planner } = this.broker;
+  private async open(
+    where: string,
+    queue: Queue | string,
+    signal: AbortSignal | undefined,
+    deletesAll: boolean,
+  ): Promise<Opened> {
+    const { connector, planner, topology } = this.broker;
     if (isKind(queue, 'temporary-queue')) throw new ConfigError(`${where}: a temporary queue keeps no dead letters.`);
     const session = await connector.connected();
     const name = nameOnBroker(where, planner, queue, session.id);
@@ -167,28 +172,25 @@ export class DeadLetters {
       throw queueFailure(store, cause);
     };
 
-    await session
-      .withChannel((channel) => channel.checkQueue(store))
-      .catch((cause: unknown) => {
-        if (!name.endsWith('.dlq')) guard(cause);
-        throw new ConfigError(`${where}: give the name of the work queue, '${name.slice(0, -4)}', without '.dlq'.`);
-      });
-    const { publishTimeout, limits } = context.settings;
-    const unlock = await lockQueue(session, store, publishTimeout, signal).catch((cause: unknown) => {
-      signal?.throwIfAborted();
-      return guard(cause);
+    await topology.stats(session, store).catch((cause: unknown) => {
+      if (!name.endsWith('.dlq')) guard(cause);
+      throw new ConfigError(`${where}: give the name of the work queue, '${name.slice(0, -4)}', without '.dlq'.`);
     });
-    const scan = new Scan(session.control, store, Math.min(BATCH_BYTES, limits.buffer / 4));
-    return { name, scan, guard, finish: () => scan.finish().catch(guard).finally(unlock) };
+    const patience = this.broker.context.settings.publishTimeout;
+    const { scan, finish } = await openScan(this.broker, session, store, { patience, signal, deletesAll }).catch(
+      (cause: unknown) => {
+        signal?.throwIfAborted();
+        return guard(cause);
+      },
+    );
+    return { name, scan, guard, finish: () => finish().catch(guard) };
   }
 }
 
 /** A dead-letter queue that is locked and ready to be read. */
-interface Opened {
+interface Opened extends LockedScan {
   /** The work queue's name on the broker. */
   readonly name: string;
-  readonly scan: Scan;
   /** Throws a failure of the broker as a typed error. */
   readonly guard: (cause: unknown) => never;
-  readonly finish: () => Promise<void>;
 }

@@ -6,20 +6,28 @@ import { hasReplyCode, ReplyCode } from '../../core/transport/broker-error.js';
 import { backoff, ignore, sleep, systemClock } from '../../core/util/async.js';
 import { formatDuration } from '../../core/util/duration.js';
 
+/** The connection that is to hold a lock. */
+export type LockHolder = Pick<Session, 'id' | 'ended' | 'withChannel'>;
+
 /** The broker's lock belongs to a connection, so callers that share one take turns here. */
 const taken = new Set<string>();
+
+/** The exclusive queue that stands for the lock on `queue`. */
+export function lockName(queue: string): string {
+  return `warren.lock.${createHash('sha256').update(queue).digest('hex').slice(0, 32)}`;
+}
 
 /**
  * Waits up to `patience` milliseconds to be the only reader of a queue, and resolves with the release. Two at once
  * would each see a part, and mix up the order. The lock is an exclusive queue, so it ends with its process.
  */
 export async function lockQueue(
-  session: Session,
+  session: LockHolder,
   queue: string,
   patience: number,
   signal?: AbortSignal,
 ): Promise<() => Promise<void>> {
-  const name = `warren.lock.${createHash('sha256').update(queue).digest('hex').slice(0, 32)}`;
+  const name = lockName(queue);
   const key = `${session.id} ${name}`;
   const deadline = systemClock.now() + patience;
 
