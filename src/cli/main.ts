@@ -74,9 +74,16 @@ operation(program, 'topology', "show an app's exchanges, queues and bindings, or
     new Option('--format <format>', 'table (the default), json, mermaid, definitions or asyncapi').conflicts([
       'json',
       'check',
+      'managementUrl',
     ]),
   )
   .option('--check', 'list what the broker lacks or holds differently, changing nothing')
+  .addOption(
+    new Option(
+      '--management-url <url>',
+      'also check the policies, through this management API; implies --check (default: RABBITMQ_MANAGEMENT_URL)',
+    ).implies({ check: true }),
+  )
   .action(async (file, options) => (await import('./commands/topology.js')).topologyCommand(file, options));
 
 operation(program, 'queues', "show the depth, consumers, waiting retries and dead letters of an app's queues")

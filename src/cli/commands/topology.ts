@@ -4,6 +4,7 @@ import { type AppConnection, type AppFlags, readApp } from '../read-app.js';
 import { toAsyncApi } from '../topology/asyncapi.js';
 import { check } from '../topology/check.js';
 import { toDefinitions } from '../topology/definitions.js';
+import { ManagementApi } from '../topology/management.js';
 import { toMermaid } from '../topology/mermaid.js';
 import { toTable } from '../topology/table.js';
 import { viewOf } from '../topology/view.js';
@@ -11,6 +12,7 @@ import { viewOf } from '../topology/view.js';
 interface Flags extends AppFlags {
   readonly format?: string;
   readonly check?: boolean;
+  readonly managementUrl?: string;
 }
 
 const FORMATS = new Map<string, { single?: true; render(app: AppConnection[]): string[] }>([
@@ -23,7 +25,11 @@ const FORMATS = new Map<string, { single?: true; render(app: AppConnection[]): s
 
 /** `warren topology`. Only `--check` needs a broker. */
 export async function topologyCommand(file: string, flags: Flags): Promise<void> {
-  if (flags.check) return check(await readApp(file, flags), flags.json);
+  if (flags.check) {
+    const url = flags.managementUrl ?? (process.env['RABBITMQ_MANAGEMENT_URL']?.trim() || undefined);
+    const management = url === undefined ? undefined : new ManagementApi(url);
+    return check(await readApp(file, flags, management && 'A management URL'), flags.json, management);
+  }
   const name = flags.json ? 'json' : (flags.format ?? 'table').trim().toLowerCase();
   const format = FORMATS.get(name);
   if (!format) throw new ConfigError(`There is no format '${name}'. Use one of: ${[...FORMATS.keys()].join(', ')}.`);

@@ -1,10 +1,13 @@
 import type { AppConnection } from '../read-app.js';
+import { shieldsFor } from './shield.js';
 
 /** The plan as `rabbitmqctl import_definitions` reads it. Temporary queues, and what must exist already, are left out. */
-export function toDefinitions({ settings, config: { plan } }: AppConnection): object {
-  const vhost = settings.endpoints[0]!.vhost;
+export function toDefinitions(app: AppConnection): object {
+  const { plan } = app.config;
+  const vhost = app.settings.endpoints[0]!.vhost;
   const temporary = new Set(plan.queues.filter(({ role }) => role === 'temporary').map(({ name }) => name));
   return {
+    policies: shieldsFor(app).map((policy) => ({ vhost, ...policy })),
     exchanges: plan.exchanges
       .filter(({ declare }) => declare)
       .map(({ name, type, durable, autoDelete, internal, arguments: args }) => ({

@@ -1,0 +1,32 @@
+import type { AppConnection } from '../read-app.js';
+import type { Policy } from './management.js';
+
+/** The names of all queues for delayed publishing begin with this. */
+export const DELAY_PREFIX = 'warren.delay';
+
+/** Only the policy with the highest priority applies to a queue. */
+export const SHIELD_PRIORITY = 1_000_000;
+
+/**
+ * Policies that keep every other policy off an app's retry, dead-letter and delay queues, including those that are
+ * declared on first use. There is one for each work queue, so the exports of several apps can share a vhost.
+ */
+export function shieldsFor({ settings, config: { plan } }: AppConnection): Policy[] {
+  const owners = plan.queues
+    .filter(({ role, name }) => (role === 'retry' || role === 'dead-letter') && !name.startsWith(DELAY_PREFIX))
+    .map(({ owner }) => owner);
+  return [
+    ...Array.from(new Set(owners), (owner) => shield(owner, `^${escaped(owner)}\\.(dlq$|retry\\.)`)),
+    ...(settings.delays === false ? [] : [shield(DELAY_PREFIX, `^${escaped(DELAY_PREFIX)}`)]),
+  ];
+}
+
+/** An operator policy applies on top of any other. If it limits the length, `reject-publish` makes that lose nothing. */
+function shield(name: string, pattern: string): Policy {
+  const definition = { overflow: 'reject-publish' };
+  return { name: `warren-shield.${name}`, pattern, 'apply-to': 'queues', priority: SHIELD_PRIORITY, definition };
+}
+
+function escaped(name: string): string {
+  return name.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+}
