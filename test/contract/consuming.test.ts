@@ -8,7 +8,7 @@ for (const type of QUEUE_TYPES) {
   const declare = (client: Client, args = {}) =>
     client.queue({ 'x-queue-type': type, ...(type === 'quorum' && { 'x-delivery-limit': 20 }), ...args });
 
-  contract(`consuming a ${type} queue`, (it, { major }) => {
+  contract(`consuming a ${type} queue`, (it, { major, atLeast }) => {
     it('prefetch limits the unacked deliveries, and each ack makes room', async (client) => {
       const queue = await declare(client);
       await client.main.send(queue, ...'abcdef');
@@ -107,7 +107,10 @@ for (const type of QUEUE_TYPES) {
       await consumer.delivery(3);
       expect(consumer.delivered.map(({ redelivered }) => redelivered)).toEqual([false, true, true]);
       const [first, ...later] = consumer.delivered.map(({ properties }) => properties.headers?.['x-delivery-count']);
-      expect(later).toEqual(type === 'quorum' ? [1, 2] : [undefined, undefined]);
+      const acquired = consumer.delivered.slice(1).map(({ properties }) => properties.headers?.['x-acquired-count']);
+      const [counted, absent] = [type === 'quorum' ? [1, 2] : [undefined, undefined], [undefined, undefined]];
+      // From 4.3, a nack raises x-acquired-count in place of x-delivery-count.
+      expect([later, acquired]).toEqual(atLeast(4, 3) ? [absent, counted] : [counted, absent]);
       // Some 3.x releases send 0 the first time.
       expect(major < 4 ? first || undefined : first).toBeUndefined();
     });

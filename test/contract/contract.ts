@@ -1,30 +1,17 @@
 import { describe, test } from '@jest/globals';
-import { connect } from 'amqplib';
 import { parseEndpoints } from '../../src/core/connection/endpoint.js';
 import type { Transport } from '../../src/core/transport/transport.js';
 import { AmqplibTransport } from '../../src/adapters/amqplib/amqplib-transport.js';
 import { MemoryBroker } from '../../src/adapters/memory/memory-broker.js';
+import { brokerVersion, parseVersion, type Version } from '../support/broker-version.js';
 import { brokerUrl } from '../support/index.js';
 import { Client } from './client.js';
 
-/** The RabbitMQ release that a broker is, or behaves as. */
-interface Version {
-  readonly major: number;
-  readonly minor: number;
-}
-
 type It = (title: string, run: (client: Client) => Promise<void>) => void;
 
-async function serverVersion(): Promise<Version> {
-  const model = await connect(brokerUrl());
-  const [major, minor] = model.connection.serverProperties.version.split('.').map(Number);
-  await model.close();
-  return { major: major!, minor: minor! };
-}
-
 const brokers: { name: string; url: string; version: Version; transport(): Transport }[] = [
-  { name: 'memory://', url: 'memory://', version: { major: 4, minor: 2 }, transport: () => new MemoryBroker() },
-  { name: 'RabbitMQ', url: brokerUrl(), version: await serverVersion(), transport: () => new AmqplibTransport() },
+  { name: 'memory://', url: 'memory://', version: parseVersion('4.2'), transport: () => new MemoryBroker() },
+  { name: 'RabbitMQ', url: brokerUrl(), version: await brokerVersion(), transport: () => new AmqplibTransport() },
 ];
 
 /**

@@ -1,14 +1,14 @@
 import { expect } from '@jest/globals';
 import type { Incoming } from '../../src/core/transport/wire.js';
 import { unique } from '../support/index.js';
-import { bodies, deadLetterTo, QUEUE_TYPES } from './client.js';
+import { bodies, type Client, deadLetterTo, QUEUE_TYPES } from './client.js';
 import { contract } from './contract.js';
 
 const deaths = (message: Incoming) => message.properties.headers?.['x-death'] as Record<string, unknown>[];
 const time = { '!': 'timestamp', value: expect.closeTo(Date.now() / 1000, -4) };
 
 for (const type of QUEUE_TYPES) {
-  contract(`dead-lettering from a ${type} queue`, (it, { major }) => {
+  contract(`dead-lettering from a ${type} queue`, (it, { major, atLeast }) => {
     it('a rejected message is readdressed, and says where it died', async (client) => {
       const { main } = client;
       const [queue, dead] = await client.withDeadLetters(type);
@@ -88,8 +88,8 @@ for (const type of QUEUE_TYPES) {
         { queue, reason: 'rejected', count: 2 },
       ]);
       expect(message.properties.headers).toMatchObject({ 'x-first-death-queue': queue });
-      // From 4.0, a quorum queue presents the rejections in quorum queues as earlier deliveries.
-      const counted = type === 'quorum' && major >= 4;
+      // From 4.0 to 4.2, a quorum queue presents the rejections in quorum queues as earlier deliveries.
+      const counted = type === 'quorum' && major >= 4 && !atLeast(4, 3);
       expect(message.redelivered).toBe(counted);
       expect(message.properties.headers?.['x-delivery-count'] || 0).toBe(counted ? 2 : 0);
     });
@@ -104,7 +104,22 @@ for (const type of QUEUE_TYPES) {
   });
 }
 
-contract('dead-lettering', (it, { major, minor }) => {
+contract('dead-lettering', (it, { major, minor, atLeast }) => {
+  /** Gives back the first message, `times` times, in a way that counts against the delivery limit: from 4.3, no nack does. */
+  async function fail(client: Client, queue: string, times: number): Promise<Incoming[]> {
+    const seen = [];
+    let consumer = await client.consumer(queue, 1);
+    while (seen.length < times) {
+      const message = await consumer.delivery(atLeast(4, 3) ? 1 : seen.length + 1);
+      seen.push(message);
+      if (atLeast(4, 3)) {
+        await consumer.channel.close();
+        consumer = await client.consumer(queue, 1);
+      } else consumer.channel.reject(message.tag, true);
+    }
+    return seen;
+  }
+
   it('without a routing key of its own, a letter keeps all its keys', async (client) => {
     const exchange = await client.exchange('direct');
     const queue = await client.queue({ 'x-dead-letter-exchange': exchange, 'x-message-ttl': 0 });
@@ -183,6 +198,8 @@ contract('dead-lettering', (it, { major, minor }) => {
       for (const count of [1, 2]) consumer.channel.reject((await consumer.delivery(count)).tag, true);
       await consumer.delivery(3);
       await consumer.channel.close();
+      // From 4.3, only the close has counted so far.
+      if (atLeast(4, 3)) await fail(client, queue, 2);
       const letter = await client.main.take(dead);
       expect(deaths(letter)).toMatchObject([{ reason: 'delivery_limit', queue, count: 1 }]);
       expect(letter.properties.headers).not.toHaveProperty('x-delivery-count');
@@ -196,8 +213,7 @@ contract('dead-lettering', (it, { major, minor }) => {
   it('the delivery limit is 20 by default', async (client) => {
     const [queue, dead] = await client.withDeadLetters('quorum');
     await client.main.send(queue, 'a');
-    const consumer = await client.consumer(queue, 1);
-    for (let count = 1; count <= 21; count++) consumer.channel.reject((await consumer.delivery(count)).tag, true);
+    await fail(client, queue, 21);
     expect(deaths(await client.main.take(dead))).toMatchObject([{ reason: 'delivery_limit' }]);
   });
 
@@ -207,20 +223,17 @@ contract('dead-lettering', (it, { major, minor }) => {
     const first = await client.queue({ 'x-queue-type': 'quorum', ...deadLetterTo(second) });
     await main.send(first, 'a');
     for (const requeue of [true, true, false]) main.channel.reject((await main.take(first)).tag, requeue);
-    for (let delivery = 0; delivery < 2; delivery++) {
-      const { tag, properties } = await main.take(second);
-      expect(properties.headers?.['x-delivery-count']).toBe(1);
-      main.channel.reject(tag, true);
-    }
+    const counts = (await fail(client, second, 2)).map(({ properties }) => properties.headers?.['x-delivery-count']);
+    expect(counts).toEqual([atLeast(4, 3) ? undefined : 1, 1]);
     await main.take(dead);
   });
 
-  it('a delivery limit of -1 is none, and requeues to the back', async (client) => {
+  it('a delivery limit of -1 is none, and before 4.3 requeues to the back', async (client) => {
     const queue = await client.queue({ 'x-queue-type': 'quorum', 'x-delivery-limit': -1 });
     await client.main.send(queue, 'a', 'b');
     const consumer = await client.consumer(queue, 1);
     for (let count = 1; count <= 50; count++) consumer.channel.reject((await consumer.delivery(count)).tag, true);
-    expect(bodies(consumer.delivered).slice(0, 4)).toEqual([...'abab']);
+    expect(bodies(consumer.delivered).slice(0, 4)).toEqual([...(atLeast(4, 3) ? 'aaaa' : 'abab')]);
   });
 
   it('a republished x-death is passed on, but is not history', async (client) => {

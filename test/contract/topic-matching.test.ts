@@ -10,11 +10,16 @@ const patterns = dotted('a', 'b', '', '*', '#', '*', '#', 'a*');
 // In a key, `*` and `#` are ordinary words.
 const keys = fc.uniqueArray(dotted('a', 'b', '', 'a', 'b', '', 'a*', '*', '#'), { minLength: 30, maxLength: 30 });
 
-contract('topic matching', (it) => {
+contract('topic matching', (it, { atLeast }) => {
+  // 4.3 refuses a binding key with more than two `#`.
+  const bindable = patterns.filter(
+    (one) => !atLeast(4, 3) || topicWords(one).filter((word) => word === '#').length <= 2,
+  );
+
   it('matchesTopic predicts what the broker routes, empty words included', async (client) => {
     const { main } = client;
     const [exchange, queue] = [await client.exchange('topic'), await client.queue()];
-    const agrees = fc.asyncProperty(patterns, keys, async (pattern, sent) => {
+    const agrees = fc.asyncProperty(bindable, keys, async (pattern, sent) => {
       await main.channel.bind(binding(exchange, queue, pattern));
       await Promise.all(sent.map((key) => main.publish(exchange, key, key, {}, false)));
       await main.channel.unbind(binding(exchange, queue, pattern));

@@ -16,7 +16,7 @@ function gone(client: Client, queue: string, connection = client.connection): Pr
   });
 }
 
-contract('topology', (it) => {
+contract('topology', (it, { atLeast }) => {
   const queueConflicts: [current: Table, received: Partial<QueueDeclaration>, name: string, values: string][] = [
     [{}, { durable: false }, 'durable', "'false' but current is 'true'"],
     [{}, { autoDelete: true }, 'auto_delete', "'true' but current is 'false'"],
@@ -120,7 +120,6 @@ contract('topology', (it) => {
   });
 
   const invalid: [args: Table, rest: Partial<QueueDeclaration>, says: string][] = [
-    [QUORUM, { durable: false }, "invalid property 'non-durable'"],
     [QUORUM, { autoDelete: true }, "invalid property 'auto-delete'"],
     [QUORUM, { exclusive: true }, "invalid property 'exclusive-owner'"],
     [{ ...QUORUM, 'x-max-priority': 5 }, {}, "invalid arg 'x-max-priority'"],
@@ -130,6 +129,15 @@ contract('topology', (it) => {
     [{ 'x-overflow': 'spill' }, {}, "invalid arg 'x-overflow'"],
     [{ 'x-dead-letter-routing-key': 'key' }, {}, "invalid arg 'x-dead-letter-routing-key'"],
   ];
+  if (atLeast(4, 3)) {
+    it('a queue that is neither durable nor exclusive ends the connection', async (client) => {
+      const declaration = queueDeclaration(unique('q'), {}, { durable: false });
+      expect(await client.refusal((channel) => channel.declareQueue(declaration))).toMatch(
+        /^541 INTERNAL_ERROR - Feature `transient_nonexcl_queues` is deprecated/,
+      );
+      await until(() => client.lost.length === 1);
+    });
+  } else invalid.push([QUORUM, { durable: false }, "invalid property 'non-durable'"]);
   for (const [args, rest, says] of invalid) {
     it(`a queue is refused with ${says}`, async (client) => {
       const name = unique('q');

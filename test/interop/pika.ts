@@ -1,5 +1,6 @@
 import { expect } from '@jest/globals';
 import { type Queue, queue } from 'nestjs-warren';
+import { brokerVersion } from '../support/broker-version.js';
 import { brokerUrl, Child, pythonWithPika, unique, until } from '../support/index.js';
 
 /** The ways in which Python declares a queue, and what a Warren app writes to share each. */
@@ -10,7 +11,11 @@ const QUEUE_KINDS = {
 } as const;
 
 type QueueKind = keyof typeof QUEUE_KINDS;
-export const queueKinds = Object.keys(QUEUE_KINDS) as QueueKind[];
+const refusesNonDurable = (await brokerVersion()).atLeast(4, 3);
+/** The kinds that the broker lets any client declare. */
+export const queueKinds = (Object.keys(QUEUE_KINDS) as QueueKind[]).filter(
+  (kind) => kind !== 'non-durable' || !refusesNonDurable,
+);
 
 export const ORDERS = ['the sender', 'the receiver'] as const;
 
