@@ -3,8 +3,10 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { type BrokerNode, describeOwnNode, NODE_TIMEOUT, ownNode, Peer, until } from '../support/index.js';
 import { type Build, compileBuilds, Instance } from './upgrade/instance.js';
 
-/** The queues of service.ts whose retries wait on the broker for as long as a test needs. */
-const RETRYING = ['quorum', 'classic', 'limited', 'limited-classic', 'shared', 'single'];
+/** The queues of service.ts that a paused process leaves to the other one. */
+const COMPETING = ['quorum', 'classic', 'limited', 'limited-classic', 'shared'];
+/** Those whose retries wait on the broker for as long as a test needs. */
+const RETRYING = [...COMPETING, 'single'];
 const KINDS = [...RETRYING, 'defaults', 'ordered'];
 const TIMEOUT = 180_000;
 
@@ -141,15 +143,15 @@ describeOwnNode('an upgrade from 0.1.0', () => {
         });
 
         // One build fails the messages, and the other alone is there when they come back.
-        const ids = (label: string) => RETRYING.map((kind) => [kind, `${label} ${kind} ${from.build}`] as const);
-        await forAll(to, 'pause', [...RETRYING, 'forward']);
-        await forAll(from, 'resume', [...RETRYING, 'forward']);
+        const ids = (label: string) => COMPETING.map((kind) => [kind, `${label} ${kind} ${from.build}`] as const);
+        await forAll(to, 'pause', [...COMPETING, 'forward']);
+        await forAll(from, 'resume', [...COMPETING, 'forward']);
         for (const [kind, id] of ids('dead')) await publish(to, kind, { id, fails: from.build, permanently: true });
         for (const [kind, id] of ids('retry')) await publish(to, kind, { id, fails: from.build });
         for (const [, id] of ids('retry')) await from.ran('failed', id);
-        for (const kind of RETRYING) await until(async () => (await peer.depth(`q-${kind}.dlq`)) === 1);
-        await forAll(from, 'pause', RETRYING);
-        await forAll(to, 'resume', RETRYING);
+        for (const kind of COMPETING) await until(async () => (await peer.depth(`q-${kind}.dlq`)) === 1);
+        await forAll(from, 'pause', COMPETING);
+        await forAll(to, 'resume', COMPETING);
 
         await to.call('publisher.send', 'q-forward', { id: `result ${from.build}` });
         await to.ran('handled', `result ${from.build}`);
