@@ -19,7 +19,9 @@ const NOT_FOR_QUORUM =
   /^(ha-.+|max-priority|queue-mode|queue-master-locator|max-age|stream-max-segment-size-bytes|initial-cluster-size)$/;
 
 /** Stands for the delay queues on a vhost that has none yet. */
-const FIRST_DELAY_QUEUE: CheckedQueue = holdingQueueDeclaration(`${DELAY_PREFIX}.1s`, DELAY_PREFIX, Infinity, {});
+const FIRST_DELAY_QUEUE: CheckedQueue = holdingQueueDeclaration(`${DELAY_PREFIX}.1s`, DELAY_PREFIX, Infinity, {
+  'x-dead-letter-exchange': DELAY_PREFIX,
+});
 
 /** Finds what a vhost's policies do to an app's queues. It matches them as the broker does, so a queue need not exist yet. */
 export function findPolicyProblems(app: AppConnection, vhost: VhostState): PolicyProblem[] {

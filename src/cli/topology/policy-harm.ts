@@ -7,30 +7,31 @@ import type { Table } from '../../core/transport/wire.js';
 export type CheckedQueue = Pick<PlannedQueue, 'name' | 'role' | 'arguments'>;
 
 /** What the policy key `key` does to the queue, as the end of a sentence. `settings` are all that policies set on it. */
-export function harmOf({ role, arguments: args }: CheckedQueue, key: string, settings: Table): string | undefined {
+export function harmOf(queue: CheckedQueue, key: string, settings: Table): string | undefined {
+  const args = queue.arguments;
+  // Like a dead-letter queue, the queue for due retries keeps each message until a client takes it.
+  const role = queue.role === 'retry' && !('x-dead-letter-exchange' in args) ? 'dead-letter' : queue.role;
   const value = settings[key];
   const own = args[`x-${key}`];
   const dropsHead = (settings['overflow'] ?? args['x-overflow']) !== 'reject-publish';
   switch (key) {
     case 'expires':
-      return role === 'work'
-        ? 'deletes the queue with its messages when it has had no consumer for that long'
-        : 'deletes the queue with its messages, since it has no consumer';
+      return 'deletes the queue with its messages when it has had no consumer for that long';
     case 'max-length':
     case 'max-length-bytes':
       if (!dropsHead || role === 'work') return undefined;
-      return role === 'retry' ? 'ends the wait of the oldest messages early' : 'drops the oldest dead letters';
+      return role === 'retry' ? 'ends the wait of the oldest messages early' : 'drops the oldest messages';
     case 'overflow':
       if (!dropsHead || args['x-dead-letter-strategy'] !== 'at-least-once') return undefined;
       return 'turns at-least-once dead-lettering off, so a message can be lost as it leaves the queue';
     case 'message-ttl':
-      if (role === 'dead-letter') return 'deletes dead letters of that age';
+      if (role === 'dead-letter') return 'deletes messages of that age';
       return role === 'retry' && Number(value) < Number(own ?? Infinity) ? 'ends each wait early' : undefined;
     case 'delivery-limit':
       if (Number(value) < 0 || role === 'retry' || Number(value) >= Number(own ?? DELIVERY_LIMIT)) return undefined;
       return role === 'work'
         ? 'lets the broker dead-letter a healthy message that was requeued that often'
-        : 'drops a dead letter that is requeued that often, as by the management UI or an account that may not publish';
+        : 'drops a message that is requeued that often, as by the management UI or an account that may not publish';
     case 'dead-letter-routing-key':
       return role === 'retry' && own === undefined
         ? 'replaces the routing key of a message that has waited, so it never arrives'
