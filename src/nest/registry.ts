@@ -1,5 +1,5 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
-import { ExternalContextCreator, ModulesContainer } from '@nestjs/core';
+import { ExternalContextCreator, LazyModuleLoader, ModulesContainer } from '@nestjs/core';
 import { SuspectQueue } from '../core/consumer/admission/suspect-queue.js';
 import { ConfigError } from '../core/errors.js';
 import { DEFAULT_CONNECTION, resolveSettings, type WarrenOptions } from '../config/options.js';
@@ -11,6 +11,7 @@ import type { MemoryBroker } from '../adapters/memory/memory-broker.js';
 import { discover, type DiscoveredPublisher } from './discovery.js';
 import { Enhancers } from './enhancers.js';
 import { disclose } from './errors.js';
+import { warnOfLazyModules, warnWithoutInit } from './idle-handlers.js';
 import { listComponents } from './internals.js';
 import { createInvoker, pipelineHooks } from './invoker.js';
 import type { PublishMetadata } from './metadata.js';
@@ -27,13 +28,20 @@ export class Registry {
   readonly connections = new Map<string, Warren>();
   private readonly suspects = new SuspectQueue();
   private publishers: readonly DiscoveredPublisher[] = [];
+  private readonly cancelInitWarning: () => void;
+  /** Nest 11 runs the start-up hooks twice in some apps, and each step must happen once. */
+  private configuring: Promise<void> | undefined;
+  private readonly steps: { connect?: Promise<unknown>; consume?: Promise<unknown> } = {};
   private closing: Promise<unknown> | undefined;
 
   constructor(
     @Inject(ModulesContainer) private readonly modules: ModulesContainer,
     @Inject(ExternalContextCreator) private readonly contextCreator: ExternalContextCreator,
+    @Inject(LazyModuleLoader) private readonly lazyLoader: LazyModuleLoader,
     @Optional() @Inject(HOST_OVERRIDES) private readonly override?: HostOverrides,
-  ) {}
+  ) {
+    this.cancelInitWarning = warnWithoutInit(modules);
+  }
 
   /** Checks a module's options and makes its connection, unopened. */
   async add(options: WarrenOptions): Promise<Warren> {
@@ -66,8 +74,14 @@ export class Registry {
     return this.connection('@Publish', found?.connection ?? metadata.connection ?? DEFAULT_CONNECTION);
   }
 
-  /** Reads and checks the app's decorators. Touches no broker. */
-  async configure(): Promise<void> {
+  /** Reads and checks the app's decorators, once. Touches no broker. */
+  configure(): Promise<void> {
+    return (this.configuring ??= this.readDecorators());
+  }
+
+  private async readDecorators(): Promise<void> {
+    this.cancelInitWarning();
+    warnOfLazyModules(this.modules, this.lazyLoader);
     const { handlers, publishers } = discover(listComponents(this.modules));
     for (const { name, connection } of handlers) this.connection(name, connection);
     this.publishers = publishers;
@@ -117,10 +131,10 @@ export class Registry {
     }
   }
 
-  /** Takes every connection through one step of start-up. If one fails, all are closed, so the process can exit. */
+  /** Takes every connection through one step of start-up, once. If one fails, all are closed, so the process can exit. */
   async start(step: 'connect' | 'consume'): Promise<void> {
     try {
-      await this.each((warren) => warren[step]());
+      await (this.steps[step] ??= this.each((warren) => warren[step]()));
     } catch (error) {
       await this.close();
       throw error;
@@ -129,6 +143,7 @@ export class Registry {
 
   /** Drains every consumer. Publishing still works. */
   async stop(): Promise<void> {
+    this.cancelInitWarning();
     await this.each((warren) => warren.stop());
   }
 

@@ -7,7 +7,7 @@ import { brokerUrl, Child, cleanUp, ROOT, track, unique } from '../support/index
 import { copyWorkingTree, PACK_TIMEOUT, packedTarball } from '../support/packed.js';
 
 const FIXTURES = join(ROOT, 'test/package/fixtures');
-const OBJECTS = ['orders', 'invoices', 'billing', 'mail', 'totals', 'slow', 'enhanced', 'scoped'];
+const OBJECTS = ['orders', 'invoices', 'billing', 'mail', 'totals', 'slow', 'enhanced', 'scoped', 'twice'];
 
 const scratch = new Scratch();
 cleanUp(() => scratch.dispose());
@@ -114,6 +114,16 @@ describe.each(APPS)('from npm pack, in $title', ({ nest, loader, build }) => {
       expect(logs).toContainEqual(expect.stringMatching(/do not run on messages: HttpGuard\b/));
     },
   );
+
+  test('start-up hooks that run twice start one consumer, and handlers that cannot run are named', async () => {
+    expect(await runProgram(folder, 'start-up')).toEqual({
+      consumers: 1,
+      warnings: [
+        expect.stringMatching(/LazyService get no messages.*loaded lazily/),
+        expect.stringMatching(/Service get no messages.*does not import WarrenModule/),
+      ],
+    });
+  });
 
   test('the testing and worker entries load', async () => {
     expect(await runProgram(folder, 'entries')).toEqual(['TestBroker', 'runWorker']);

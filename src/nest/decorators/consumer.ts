@@ -1,5 +1,6 @@
 import type { ConsumerOptions } from '../../config/consumer-options.js';
 import type { Queue, TemporaryQueue } from '../../core/topology/values.js';
+import { warnWithoutModule } from '../idle-handlers.js';
 import { decorateOnce } from '../metadata.js';
 
 /**
@@ -12,5 +13,6 @@ export function Consumer(
 ): MethodDecorator & ClassDecorator {
   return (target: object, key?: string | symbol, descriptor?: PropertyDescriptor) => {
     decorateOnce('Consumer', { queue, options }, target, key, descriptor);
+    warnWithoutModule(typeof target === 'function' ? (target.prototype as object) : target);
   };
 }
