@@ -1,6 +1,6 @@
 import { generateKeyPairSync, sign } from 'node:crypto';
 import { beforeAll, expect, test } from '@jest/globals';
-import { ConnectionError, type Credentials, Publish, queue } from 'nestjs-warren';
+import { ConfigError, ConnectionError, type Credentials, Publish, queue } from 'nestjs-warren';
 import { consumerOf, distinct, failureOf, range, ready, times } from '../resilience/support.js';
 import {
   type BrokerNode,
@@ -126,5 +126,16 @@ describeOwnNode('logins', () => {
     const starting = startApp([], { url });
     await first.close();
     await ready(await starting);
+  });
+
+  test("an account's channel limit stops start-up with the fix", async () => {
+    const url = await node.addUser({ username: 'few', password: 'channels' });
+    await node.ctl('set_user_limits', 'few', '{"max-channels": 10}');
+    const consumers = range(14).map(() => consumerOf(unique('jobs'), () => {}, { retry: false }));
+
+    const failure = await failureOf(startApp(consumers, { url }));
+
+    expect(failure).toBeInstanceOf(ConfigError);
+    expect(failure!.message).toContain('max-channels');
   });
 });

@@ -89,6 +89,15 @@ test('a PublishTimeoutError carries the generated messageId, also in publishAll 
   }
 });
 
+test('more consumers than channel_max stop start-up with the fix', async () => {
+  const consumers = range(4).map(() => consumerOf(unique('jobs'), () => {}, { retry: false }));
+
+  const failure = await failureOf(startApp(consumers, { url: `${brokerUrl()}?channel_max=3` }));
+
+  expect(failure).toBeInstanceOf(ConfigError);
+  expect(failure!.message).toContain('Raise channel_max');
+});
+
 test('a request that finds no free channel fails with the fix', async () => {
   const [jobs, sums] = [unique('jobs'), unique('sums')];
   await startApp([consumerOf(sums, (n) => n, {}, Reply())]);
