@@ -45,8 +45,16 @@ export interface WarrenOptions {
   readonly drainTimeout?: Duration;
   /** Run global guards, interceptors and filters on messages too. Global pipes always run. */
   readonly globalEnhancers?: boolean;
-  /** `true` declares the delay queues at start-up; `false` never looks for them. By default they are declared on first use. */
+  /** `true` adds the delay queues to the app's topology. With `false`, the app relays nothing until it delays a message. */
   readonly delays?: boolean;
+  /**
+   * The broker's name for the app's account, whose delayed messages have queues of their own. By default it is the login's
+   * user name. `false` uses the queues that all accounts share, as does the default with `declare: false`, a `credentials`
+   * function, a token or a certificate.
+   */
+  readonly delayAccount?: string | false;
+  /** With `false`, an app that has delay queues of its own does not relay the shared ones. Default `true`. */
+  readonly sharedDelays?: boolean;
   /** Code that runs around every handler and before every publish, the first outermost. */
   readonly middleware?: readonly MiddlewareOption[];
   /** The headers that a handler's messages inherit from its delivery, together with the correlation id. `[]` carries that id alone. */
@@ -61,6 +69,8 @@ export interface AppSettings
     Settings,
     Required<Pick<WarrenOptions, 'topology' | 'consume' | 'defaults' | 'queues' | 'globalEnhancers' | 'middleware'>> {
   readonly delays: boolean | undefined;
+  readonly delayAccount: string | false | undefined;
+  readonly sharedDelays: boolean;
   readonly propagate: readonly string[] | undefined;
   readonly drainTimeout: number;
 }
@@ -102,6 +112,8 @@ const RULES: Rules<WarrenOptions> = {
   drainTimeout: is.either(is.duration, is.oneOf(0)),
   globalEnhancers: is.boolean,
   delays: is.boolean,
+  sharedDelays: is.boolean,
+  delayAccount: is.either(is.name, is.oneOf(false)),
   middleware: is.listOf(middleware),
   propagate: is.listOf(headerName),
   limits: is.shape({ body: bytes, inflated: bytes, buffer: bytes }),
@@ -144,6 +156,8 @@ export function resolveSettings(options: WarrenOptions): AppSettings {
     drainTimeout: milliseconds(options.drainTimeout ?? '25s'),
     globalEnhancers: options.globalEnhancers ?? false,
     delays: options.delays,
+    delayAccount: options.delayAccount,
+    sharedDelays: options.sharedDelays ?? true,
     middleware: options.middleware ?? [],
     propagate: options.propagate?.map((name) => name.trim()),
     limits: { body: limits.body ?? 16 * MIB, inflated: limits.inflated ?? 16 * MIB, buffer: limits.buffer ?? 32 * MIB },

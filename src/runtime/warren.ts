@@ -1,5 +1,6 @@
 import { Subject } from 'rxjs';
 import type { Definitions } from '../config/definitions.js';
+import { delayAccountOf } from '../config/delay-account.js';
 import type { AppSettings } from '../config/options.js';
 import { resolveConfig, type ResolvedConfig, type ResolvedQueue } from '../config/resolved-config.js';
 import { Connector } from '../core/connection/connector.js';
@@ -20,6 +21,7 @@ import { within } from '../core/util/async.js';
 import { noticeOf } from '../features/dead-letters/on-dead-letter.js';
 import { DelayRelay } from '../features/delay/delay-relay.js';
 import { delayStep } from '../features/delay/delay-step.js';
+import { ReplaySink } from '../features/delay/replay-sink.js';
 import { consumeSteps, publishStep } from '../features/middleware/middleware-steps.js';
 import type { WarrenMiddleware } from '../features/middleware/warren-middleware.js';
 import { inheritStep, propagatedFields, propagateStep } from '../features/propagation/propagation.js';
@@ -48,7 +50,8 @@ export class Warren {
   readonly context: Context;
   readonly connector: Connector;
   readonly topology: TopologyManager;
-  readonly sink: ConfirmingPublisher;
+  /** What `DeadLetters` publishes through. */
+  readonly sink: ReplaySink;
   readonly pipeline: PublishPipeline;
   readonly results: ResultPublisher;
   readonly requester: Requester;
@@ -59,6 +62,7 @@ export class Warren {
   closing = false;
   /** Set by `stop`: some handler outlasted `drainTimeout`. */
   missedDeadline = false;
+  private readonly mainSink: ConfirmingPublisher;
   private readonly directSink: ConfirmingPublisher;
   private readonly services: ConsumerServices;
   private readonly subject = new Subject<WarrenEvent>();
@@ -75,7 +79,7 @@ export class Warren {
     const context = (this.context = { settings, log: new Log(logSink), clock: transport.clock, emit });
     const connector = (this.connector = new Connector(context, transport));
     const topology = (this.topology = new TopologyManager(context, transport));
-    const sink = (this.sink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
+    const sink = (this.mainSink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
     const destinations = new Destinations(topology, settings, () => this.planner);
     const logFields = settings.propagate && propagatedFields(settings.propagate);
     this.events = new WarrenEvents((subscriber) => this.subject.subscribe(subscriber));
@@ -87,7 +91,8 @@ export class Warren {
       settings.publishTimeout,
       transport.inProcess ? 'stored' : 'routed',
     );
-    this.relay = new DelayRelay(this.services);
+    this.relay = new DelayRelay(this.services, transport.inProcess ? undefined : delayAccountOf(settings));
+    this.sink = new ReplaySink(sink);
     this.results = new ResultPublisher(this.pipeline);
     this.requester = new Requester(context, connector, destinations, this.pipeline, this.directSink);
   }
@@ -105,14 +110,20 @@ export class Warren {
 
   /** Checks the definitions, and builds both pipelines and the consumers. Touches no broker. */
   configure(definitions: Definitions<CallableDefinition>, integrations: Integrations = {}): void {
-    const { context, settings, pipeline, sink, directSink, services } = this;
+    const { context, settings, pipeline, mainSink, directSink, services } = this;
     const { disclose = () => undefined, middleware = [], tracer } = integrations;
     const { queues, plan } = (this.resolved = resolveConfig(settings, definitions));
     const tracing = tracer && new Tracing(tracer, context.log);
-    pipeline.use([inheritStep, publishStep(middleware), encodeHeaders, tracing?.publishStep, delayStep(this.relay)]);
+    pipeline.use([
+      inheritStep,
+      publishStep(middleware),
+      encodeHeaders,
+      tracing?.publishStep,
+      delayStep(this.relay.own, context.clock),
+    ]);
 
     const logFields = services.logFields ?? messageFields;
-    const replies = new AddressedReplies(sink, context.log);
+    const replies = new AddressedReplies(mainSink, context.log);
     const shared: SharedSteps = {
       context,
       responders: { log: context.log, logFields, pipeline, sink: replies, directSink, disclose },
@@ -139,7 +150,8 @@ export class Warren {
   /** Starts the consumers. */
   async consume(): Promise<void> {
     await Promise.all(this.consumers.map((consumer) => consumer.start(!this.settings.lazy)));
-    if (this.settings.delays !== false) void this.relay.watch();
+    // No other process can delay a message on the in-process broker.
+    if (this.settings.delays !== false && !this.transport.inProcess) void this.relay.watch(this.settings.sharedDelays);
   }
 
   /** Stops the consumers and waits for their handlers. Resolves with whether all finished in time. */
@@ -170,7 +182,7 @@ export class Warren {
     await Promise.all([
       this.requester.close(),
       this.directSink.close(0),
-      this.sink.close(Math.max(this.deadline! - Date.now(), LEAST_GRACE)),
+      this.mainSink.close(Math.max(this.deadline! - Date.now(), LEAST_GRACE)),
     ]);
     await this.connector.close();
     this.context.log.flush();

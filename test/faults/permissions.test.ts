@@ -98,7 +98,7 @@ describeOwnNode('an account with the least permissions', () => {
     await admin.declareQueue('due');
     await admin.bind('due', 'orders', '#');
     if (!declare) {
-      const setUp = await startApp([], { url: adminUrl });
+      const setUp = await startApp([], { url: adminUrl, delayAccount: false });
       await setUp.publisher.publish('orders', 'created', 0, { delay: '1h' });
       await setUp.close();
     }

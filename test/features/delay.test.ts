@@ -16,7 +16,8 @@ import {
 import { consumerOf, range } from './support.js';
 
 const LATEST = 1500;
-const DLQ = 'warren.delay.dlq';
+const DUE = 'warren.delay.by.guest';
+const DLQ = `${DUE}.dlq`;
 /** As a node boots, a queue may pass a message to one that is not up yet. By default it tries again in three minutes. */
 const QUICK_RESEND = '[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 3000}]}].';
 
@@ -64,7 +65,7 @@ describeOwnNode('delayed publishing', () => {
     await close();
   }
 
-  const looks = () => node.log.split("no queue 'warren.delay'").length - 1;
+  const looks = () => node.log.split("no queue 'warren.delay").length - 1;
 
   test('with delays: false, an app never asks for the delay queues', async () => {
     const { publisher, name, arrival } = await startWorker({ delays: false });
@@ -72,20 +73,22 @@ describeOwnNode('delayed publishing', () => {
     await arrival(1);
     await peer.exists('marker');
     await until(() => node.log.includes("no queue 'marker'"));
-    expect(looks()).toBe(0);
+    expect([looks(), await peer.exists(DUE)]).toEqual([0, false]);
   });
 
-  test('an app that delays nothing declares nothing for it', async () => {
+  test('an app that delays nothing declares only the due queues', async () => {
     const { publisher, name, arrival } = await startWorker();
     await publisher.send(name, 1, { delay: 0 });
     await arrival(1);
-    expect([await peer.exists('warren.delay'), await peer.exchangeExists('warren.delay.1s')]).toEqual([false, false]);
+    await until(async () => (await peer.exists(DUE)) && peer.exists('warren.delay'));
+    for (const other of ['warren.delay.dlq', 'warren.delay.1s', DLQ, `${DUE}.1s`])
+      expect([await peer.exists(other), await peer.exchangeExists(other)]).toEqual([false, false]);
   });
 
   test('with declare: false, a delay is refused while the queues are missing', async () => {
     const { publisher } = await start([], { declare: false });
     await expect(publisher.send('any', 1, { delay: '1s' })).rejects.toThrow(TopologyError);
-    expect(await peer.exists('warren.delay')).toBe(false);
+    expect(await peer.exists('warren.delay.1s')).toBe(false);
   });
 
   test('a worker that started before the first delay ever relays for a publisher that has exited', async () => {
@@ -97,7 +100,7 @@ describeOwnNode('delayed publishing', () => {
   test('a worker that starts later relays what became due while nothing ran', async () => {
     const name = unique('due');
     await delayAndExit(name, 1);
-    await until(async () => (await peer.depth('warren.delay')) === 1);
+    await until(async () => (await peer.depth(DUE)) === 1);
     await (await startWorker({}, name)).arrival(1);
   });
 
@@ -111,7 +114,7 @@ describeOwnNode('delayed publishing', () => {
       expectOnTime(21, 3).then(() => expectOnTime(22, 4, { priority: 9 })),
     ]);
     expect(arrivals.has(-1)).toBe(false);
-    expect(await peer.depth('warren.delay.2048s')).toBe(1);
+    expect(await peer.depth(`${DUE}.2048s`)).toBe(1);
   });
 
   test('the route, the body, the properties and the headers survive', async () => {
@@ -157,7 +160,7 @@ describeOwnNode('delayed publishing', () => {
       expect.stringMatching(/exchange .missing. does not exist/),
       expect.stringMatching(/queue .missing. does not exist/),
     ]);
-    expect(await peer.depth('warren.delay')).toBe(0);
+    expect(await peer.depth(DUE)).toBe(0);
   });
 
   test('what cannot be delayed is refused at the call', async () => {
@@ -169,7 +172,7 @@ describeOwnNode('delayed publishing', () => {
   test('a delay queue that was deleted is declared again', async () => {
     const { publisher, name, expectOnTime } = await startWorker();
     await publisher.send(name, 0, { delay: '1s' });
-    await peer.deleteQueue('warren.delay.1s');
+    await peer.deleteQueue(`${DUE}.1s`);
     await publisher.send(name, 0, { delay: '1s' }).catch(() => {});
     await expectOnTime(1, 1);
   });
@@ -199,7 +202,7 @@ describeOwnNode('delayed publishing', () => {
       await publisher.send(full, 'first');
       await publisher.send(full, 'second', { delay: '1s' });
       await expectOnTime(1, 1);
-      await until(async () => (await peer.depth('warren.delay.retry.10000')) === 1);
+      await until(async () => (await peer.depth(`${DUE}.retry.10000`)) === 1);
       expect((await peer.take(full.name)).content.toString()).toBe('first');
 
       const called = Date.now();
@@ -207,7 +210,7 @@ describeOwnNode('delayed publishing', () => {
       await node.restart();
       expect((await arrival(2)).at - called).toBeGreaterThanOrEqual(7000);
       expect((await peer.take(full.name, 40_000)).content.toString()).toBe('second');
-      expect(await peer.depth('warren.delay.2048s')).toBe(1);
+      expect(await peer.depth(`${DUE}.2048s`)).toBe(1);
     },
     NODE_TIMEOUT,
   );

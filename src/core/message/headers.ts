@@ -40,6 +40,10 @@ export const Header = {
   delayRoutingKey: 'x-warren-delay-routing-key',
   delayPriority: 'x-warren-delay-priority',
   delayMandatory: 'x-warren-delay-mandatory',
+  /** On a delayed message: when it is due, in milliseconds since 1970. */
+  delayDue: 'x-warren-delay-due',
+  /** The start of a name that ends in a wait, such as `4s`. Says whether a delayed message spends that wait. */
+  delayLevel: 'x-warren-delay-',
 } as const;
 
 const BROKER_HEADER = /^x-(?:death$|(?:first|last)-death-|delivery-count$|acquired-count$)/;

@@ -1,75 +1,107 @@
-// A message expires only at the head of its queue, so each queue has one fixed delay: a power of two, in seconds. A
-// delayed message's routing key spells its delay in binary, and it waits in the queue of each bit that is set.
-// The names, keys and arguments in this file are stored on users' brokers.
-import { PublishRefusedError } from '../../core/errors.js';
-import { storedProperties } from '../../core/message/copy.js';
+// The two kinds of chain. The names, keys and arguments in this file are stored on users' brokers.
+import { createHash } from 'node:crypto';
 import { Header } from '../../core/message/headers.js';
 import { exchangeDeclaration, holdingQueueDeclaration } from '../../core/topology/declarations.js';
-import { Planner, type TopologyPlan, type WorkQueue } from '../../core/topology/planner.js';
-import { topic } from '../../core/topology/values.js';
-import type { Outgoing } from '../../core/transport/wire.js';
+import type { TopologyPlan } from '../../core/topology/planner.js';
+import { fanout, headers, topic } from '../../core/topology/values.js';
+import type { BindingDeclaration, Table } from '../../core/transport/wire.js';
+import { type Chain, entryLevel, LEVELS, levelsUpTo, planDueQueue, WHERE } from './chain.js';
 
-/** Where delayed messages arrive when due. Its dead-letter queue takes those that nothing accepts then. */
+/** The due queue of the shared chain. The name of every other delay queue and exchange starts with it. */
 export const DUE_QUEUE = 'warren.delay';
 
-/** How often a due message is offered again to a queue that is full. */
-export const DUE_RETRIES: readonly number[] = Array<number>(6).fill(10_000);
+const ACCOUNT_PREFIX = `${DUE_QUEUE}.by.`;
 
-/** 2 ** 22 seconds is more than 30 days. */
-const LEVELS = 22;
+/** Leaves room for the prefix and the suffixes within a name's 255 bytes. */
+const LONGEST_ACCOUNT = 200;
 
-const levelName = (level: number): string => `${DUE_QUEUE}.${2 ** level}s`;
+const levelName = (dueQueue: string, level: number): string => `${dueQueue}.${2 ** level}s`;
 
-/** The level at which a delay enters the chain: that of its highest bit. */
-export function entryLevel(seconds: number): number {
-  return 31 - Math.clz32(seconds);
-}
+/** The chain for apps whose account is not known. A message's routing key spells its delay in binary. */
+export const sharedChain: Chain = {
+  dueQueue: DUE_QUEUE,
 
-/** The due queue with its failure queues. */
-export function planDueQueue(): { planner: Planner; queue: WorkQueue } {
-  const planner = new Planner();
-  const queue = planner.queue('delayed publishing', DUE_QUEUE);
-  planner.failureQueues('delayed publishing', queue, DUE_RETRIES);
-  return { planner, queue };
-}
-
-/** The chain from `top` down to the due queue. */
-export function planDelayChain(top: number): TopologyPlan {
-  const levels = Array.from({ length: top + 1 }, (_, level) => level);
-  const pattern = (level: number, bit: 0 | 1): string => `${'*.'.repeat(LEVELS - 1 - level)}${bit}.#`;
-  const onward = (level: number): Record<string, string> =>
-    level > 0
-      ? { 'x-dead-letter-exchange': levelName(level - 1) }
-      : { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': DUE_QUEUE };
-
-  return {
-    exchanges: levels.map((level) => exchangeDeclaration('delayed publishing', topic(levelName(level)))),
-    queues: [
-      ...planDueQueue().planner.plan().queues,
-      ...levels.map((level) => holdingQueueDeclaration(levelName(level), DUE_QUEUE, 1000 * 2 ** level, onward(level))),
-    ],
-    bindings: levels.flatMap((level) => {
-      const source = levelName(level);
-      return [
-        { source, routingKey: pattern(level, 1), destination: source, destinationType: 'queue', arguments: {} },
+  plan(top) {
+    const levels = levelsUpTo(top);
+    const name = (level: number): string => levelName(DUE_QUEUE, level);
+    const pattern = (level: number, bit: 0 | 1): string => `${'*.'.repeat(LEVELS - 1 - level)}${bit}.#`;
+    const onward = (level: number): Table =>
+      level > 0
+        ? { 'x-dead-letter-exchange': name(level - 1) }
+        : { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': DUE_QUEUE };
+    return {
+      exchanges: levels.map((level) => exchangeDeclaration(WHERE, topic(name(level)))),
+      queues: [
+        ...planDueQueue(DUE_QUEUE).plan.queues,
+        ...levels.map((level) => holdingQueueDeclaration(name(level), DUE_QUEUE, 1000 * 2 ** level, onward(level))),
+      ],
+      bindings: levels.flatMap((level) => [
+        binding(name(level), 'queue', name(level), pattern(level, 1)),
         level > 0
-          ? {
-              source,
-              routingKey: pattern(level, 0),
-              destination: levelName(level - 1),
-              destinationType: 'exchange',
-              arguments: {},
-            }
-          : { source, routingKey: pattern(level, 0), destination: DUE_QUEUE, destinationType: 'queue', arguments: {} },
-      ];
-    }),
-    unbind: [],
+          ? binding(name(level), 'exchange', name(level - 1), pattern(level, 0))
+          : binding(name(level), 'queue', DUE_QUEUE, pattern(level, 0)),
+      ]),
+      unbind: [],
+    };
+  },
+
+  entry: (seconds) => ({
+    exchange: levelName(DUE_QUEUE, entryLevel(seconds)),
+    routingKey: [...seconds.toString(2).padStart(LEVELS, '0')].join('.'),
+  }),
+};
+
+/** The chain of one account. It routes by one header for each level, because a policy can replace the routing key. */
+export function accountChain(account: string): Chain {
+  const dueQueue = ACCOUNT_PREFIX + nameOf(account);
+  // Below the last level is a fanout exchange, which has the name of the due queue.
+  const name = (level: number): string => (level < 0 ? dueQueue : levelName(dueQueue, level));
+  const header = (level: number): string => `${Header.delayLevel}${2 ** level}s`;
+  const match = (level: number, waits: boolean): Table => ({ 'x-match': 'all-with-x', [header(level)]: waits });
+  return {
+    dueQueue,
+    account,
+
+    plan(top) {
+      const levels = levelsUpTo(top);
+      const exchanges = [fanout(dueQueue), ...levels.map((level) => headers(name(level)))];
+      return {
+        exchanges: exchanges.map((exchange) => exchangeDeclaration(WHERE, exchange)),
+        queues: [
+          ...planDueQueue(dueQueue).plan.queues,
+          ...levels.map((level) =>
+            holdingQueueDeclaration(name(level), dueQueue, 1000 * 2 ** level, {
+              'x-dead-letter-exchange': name(level - 1),
+            }),
+          ),
+        ],
+        bindings: [
+          binding(dueQueue, 'queue', dueQueue, ''),
+          ...levels.flatMap((level) => [
+            binding(name(level), 'queue', name(level), '', match(level, true)),
+            binding(name(level), 'exchange', name(level - 1), '', match(level, false)),
+          ]),
+        ],
+        unbind: [],
+      };
+    },
+
+    entry(seconds) {
+      const top = entryLevel(seconds);
+      const bits = levelsUpTo(top).map((level) => [header(level), ((seconds >> level) & 1) === 1] as const);
+      return { exchange: name(top), routingKey: '', headers: Object.fromEntries(bits) };
+    },
   };
 }
 
-/** An app's plan with the whole chain added. */
-export function withDelayChain(plan: TopologyPlan): TopologyPlan {
-  const { exchanges, queues, bindings } = planDelayChain(LEVELS - 1);
+/** Whether this is the name of some account's due queue. */
+export function isAccountDueQueue(name: string): boolean {
+  return name.startsWith(ACCOUNT_PREFIX) && !name.includes('.', ACCOUNT_PREFIX.length);
+}
+
+/** An app's plan with a whole chain added: that of `account`, or else the shared one. */
+export function withDelayChain(plan: TopologyPlan, account?: string | false): TopologyPlan {
+  const { exchanges, queues, bindings } = (account ? accountChain(account) : sharedChain).plan(LEVELS - 1);
   return {
     ...plan,
     exchanges: [...plan.exchanges, ...exchanges],
@@ -78,28 +110,18 @@ export function withDelayChain(plan: TopologyPlan): TopologyPlan {
   };
 }
 
-/** Addresses a message to the chain, recording where it goes when due. */
-export function intoChain({ exchange, routingKey, mandatory, properties, body }: Outgoing, seconds: number): Outgoing {
-  if (properties.userId !== undefined || properties.headers?.['BCC'] !== undefined) {
-    throw new PublishRefusedError(
-      'invalid',
-      'A delayed message is published again when due, so it can carry neither userId nor BCC. Leave that out.',
-    );
-  }
-  return {
-    exchange: levelName(entryLevel(seconds)),
-    routingKey: [...seconds.toString(2).padStart(LEVELS, '0')].join('.'),
-    mandatory: true,
-    body,
-    properties: storedProperties(
-      { ...properties, priority: undefined },
-      {
-        [Header.delayExchange]: exchange,
-        [Header.delayRoutingKey]: routingKey,
-        [Header.delayMandatory]: mandatory,
-        // From RabbitMQ 4 on, a priority moves a message to the head of its queue, where it keeps earlier ones from expiring.
-        ...(properties.priority !== undefined && { [Header.delayPriority]: properties.priority }),
-      },
-    ),
-  };
+/** The result has no dot, so the names of one account's queues never start with those of another's. */
+function nameOf(account: string): string {
+  const escaped = encodeURIComponent(account).replaceAll('.', '%2E');
+  return escaped.length <= LONGEST_ACCOUNT ? escaped : `#${createHash('sha256').update(account).digest('hex')}`;
+}
+
+function binding(
+  source: string,
+  destinationType: BindingDeclaration['destinationType'],
+  destination: string,
+  routingKey: string,
+  args: Table = {},
+): BindingDeclaration {
+  return { source, destination, destinationType, routingKey, arguments: args };
 }

@@ -1,112 +1,98 @@
-import type { Prerequisite } from '../../core/connection/topology-manager.js';
-import type { Attempt, Handler, Produced } from '../../core/consumer/attempt.js';
-import { Consumer, type ConsumerServices } from '../../core/consumer/consumer.js';
-import { NOTHING_PRODUCED } from '../../core/consumer/pipeline.js';
-import { send } from '../../core/publisher/sink/sink.js';
-import { PermanentError, PublishRefusedError } from '../../core/errors.js';
-import { restoredProperties } from '../../core/message/copy.js';
-import { Header, isPublisherHeader, pickHeaders } from '../../core/message/headers.js';
-import { ignore, sleep } from '../../core/util/async.js';
-import { DUE_QUEUE, DUE_RETRIES, planDelayChain, planDueQueue } from './delay-chain.js';
+import type { Session } from '../../core/connection/session.js';
+import type { Consumer, ConsumerServices } from '../../core/consumer/consumer.js';
+import { TopologyError } from '../../core/errors.js';
+import type { WarrenEvent } from '../../core/events.js';
+import { EMPTY_PLAN } from '../../core/topology/planner.js';
+import { isChannelError } from '../../core/transport/broker-error.js';
+import { backoff, sleep, within } from '../../core/util/async.js';
+import { keepingUserId } from './account-sink.js';
+import { ChainRelay } from './chain-relay.js';
+import { planDueQueue } from './chain.js';
+import { accountChain, sharedChain } from './delay-chain.js';
 
-const CONCURRENCY = 256;
-// AMQP cannot announce a new queue, and the broker logs every question about a missing one, so looks grow rarer.
-const FIRST_LOOK_AGAIN = 5000;
-const RAREST_LOOK = 600_000;
+/** The longest that shutdown waits to learn whether another process relays. */
+const LAST_CHECK = 500;
 
-/**
- * Publishes delayed messages when they are due. The broker could do so itself, but a few that nothing accepts would
- * halt its dead-lettering for all. Every process that finds the due queue takes part, whoever delayed the message.
- */
+/** The relays of one connection: that of its account's chain, if the account is known, and that of the shared chain. */
 export class DelayRelay {
-  /** The relay's consumer, once delays are in use on this broker. */
-  consumer: Consumer | undefined;
-  private readonly chains = new Map<number, Prerequisite>();
+  /** The relay of the chain through which this app delays. */
+  readonly own: ChainRelay;
+  private readonly shared: ChainRelay;
   private readonly stopping = new AbortController();
 
-  constructor(private readonly services: ConsumerServices) {}
-
-  /** What a message that enters the chain at `level` needs. */
-  prerequisite(level: number): Prerequisite {
-    let chain = this.chains.get(level);
-    if (!chain) {
-      chain = this.services.topology.prerequisite(planDelayChain(level), () => this.start());
-      this.chains.set(level, chain);
-    }
-    return chain;
+  constructor(
+    private readonly services: ConsumerServices,
+    account: string | undefined,
+  ) {
+    const { context, sink } = services;
+    // The relays also run in apps that never delay, whose events should name only their own consumers.
+    const emit = (event: WarrenEvent): void => void (event.type === 'consumer' || context.emit(event));
+    const quiet = { ...services, context: { ...context, emit } };
+    const chain = account === undefined ? undefined : accountChain(account);
+    this.shared = new ChainRelay(quiet, sharedChain);
+    this.own = chain ? new ChainRelay({ ...quiet, sink: keepingUserId(sink, chain) }, chain) : this.shared;
   }
 
-  /** Joins in if any process has used delays on this broker, now or later. */
-  async watch(): Promise<void> {
+  /** The consumer that relays this app's own delays, once it has started. */
+  get consumer(): Consumer | undefined {
+    return this.own.consumer;
+  }
+
+  /**
+   * Starts to relay what other processes have delayed, or will delay. AMQP cannot announce a new queue, and the broker
+   * logs an error for each question about a missing one, so the due queues are declared now. Never rejects.
+   */
+  async watch(includeShared: boolean): Promise<void> {
+    const { own, shared, services } = this;
+    const mayDeclare = services.context.settings.declare;
+    const hasOwn = own !== shared && (await this.join(own, mayDeclare));
+    if (own !== shared && !includeShared) return;
+    // An account that may not declare the shared due queue may still be permitted to consume it.
+    if (!(mayDeclare && (hasOwn || own === shared) && (await this.join(shared, true)))) await this.join(shared, false);
+  }
+
+  /** Stops for good, after waiting up to `timeout` milliseconds for the messages that are being relayed. */
+  async stop(timeout: number): Promise<void> {
+    const isFirstCall = !this.stopping.signal.aborted;
+    this.stopping.abort();
+    await Promise.all([this.own.stop(timeout), this.shared.stop(timeout)]);
+    if (isFirstCall && this.own !== this.shared) await within(LAST_CHECK, this.warnIfLast());
+  }
+
+  /** Declares a due queue or looks for it, and starts its relay. Resolves with `false` if the broker refuses. */
+  private async join(relay: ChainRelay, declare: boolean): Promise<boolean> {
+    const { declaration } = planDueQueue(relay.chain.dueQueue).queue;
+    const dueQueue = this.services.topology.prerequisite({ ...EMPTY_PLAN, queues: [declaration] });
+    for (let failures = 0, session; (session = await this.nextSession()); failures++) {
+      try {
+        await (declare ? dueQueue.meet(session) : session.withChannel((one) => one.checkQueue(declaration.name)));
+        relay.start();
+        return true;
+      } catch (error) {
+        if (error instanceof TopologyError || isChannelError(error)) break;
+        await sleep(backoff(failures), this.stopping.signal);
+      }
+    }
+    return false;
+  }
+
+  /** Waits for a connection. Gives nothing once the relay has stopped. */
+  private async nextSession(): Promise<Session | undefined> {
     const { connector } = this.services;
     const { signal } = this.stopping;
-    for (let pause = FIRST_LOOK_AGAIN; !this.consumer && !signal.aborted;) {
-      const { session } = connector;
-      await session?.withChannel((channel) => channel.checkQueue(DUE_QUEUE)).then(() => this.start(), ignore);
-      if (!this.consumer) await sleep(session ? pause : 250, signal);
-      if (session) pause = Math.min(pause * 2, RAREST_LOOK);
-    }
+    while (!connector.session && !signal.aborted) await sleep(250, signal);
+    return signal.aborted ? undefined : connector.session;
   }
 
-  /** Takes part no more, after waiting up to `timeout` milliseconds for what it is forwarding. */
-  async stop(timeout: number): Promise<void> {
-    this.stopping.abort();
-    await this.consumer?.drain(timeout);
-  }
-
-  private start(): void {
-    if (this.consumer || this.stopping.signal.aborted) return;
-    const { connector, topology } = this.services;
-    const handler: Handler = {
-      name: 'the delay relay',
-      retry: { delays: DUE_RETRIES },
-      decode: ignore,
-      run: (attempt) => this.forward(attempt),
-    };
-    const { planner, queue } = planDueQueue();
-    const queues = topology.prerequisite(planner.plan());
-    // The due queue is not in the app's plan, so a repair declares the due queue and nothing else.
-    const repair = async (): Promise<void> => {
-      if (connector.session) await queues.meet(connector.session).catch(ignore);
-    };
-    this.consumer = new Consumer(
-      { ...this.services, topology: { repair, prerequisite: topology.prerequisite.bind(topology) } },
-      { queue, concurrency: CONCURRENCY, prefetch: 'auto', retryDelays: DUE_RETRIES, enabled: true },
-      () => handler,
+  private async warnIfLast(): Promise<void> {
+    const { connector, context } = this.services;
+    const { chain, lastDueAt, consumer } = this.own;
+    if (!consumer || lastDueAt <= context.clock.now()) return;
+    const stats = await connector.session?.withChannel((channel) => channel.checkQueue(chain.dueQueue));
+    if (stats?.consumers !== 0) return;
+    context.log.warn(
+      'delays without a relay',
+      `Messages that this process delayed are delivered only while a process with the account '${chain.account}' runs, and no other does now. If none will, log in with the account of a long-running service, or set delayAccount: false.`,
     );
-    // An account that may not read the queue leaves the relaying to others.
-    this.consumer.start(true).catch(() => this.consumer!.drain(0));
-  }
-
-  private async forward({ owner: { message, channelClosed } }: Attempt): Promise<Produced> {
-    const { headers = {}, ...properties } = restoredProperties(message.properties);
-    const { [Header.delayExchange]: exchange, [Header.delayRoutingKey]: routingKey } = headers;
-    if (typeof exchange !== 'string' || typeof routingKey !== 'string') {
-      throw new PermanentError(
-        'The message does not say where it goes. Only Publisher may put messages into the delay queues.',
-      );
-    }
-    const mandatory = headers[Header.delayMandatory] !== false;
-    const priority = headers[Header.delayPriority];
-    const due = {
-      exchange,
-      routingKey,
-      mandatory,
-      body: message.body,
-      properties: {
-        ...properties,
-        priority: typeof priority === 'number' ? priority : undefined,
-        headers: pickHeaders(headers, isPublisherHeader),
-      },
-    };
-    try {
-      await send(this.services.sink, due, { channelClosed });
-      return NOTHING_PRODUCED;
-    } catch (error) {
-      // A full queue may have room later, and another process may have the permission that this one lacks.
-      if (error instanceof PublishRefusedError && (error.reason === 'nack' || error.reason === 'forbidden'))
-        throw error;
-      throw new PermanentError((error as Error).message, { cause: error });
-    }
   }
 }
