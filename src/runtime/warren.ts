@@ -19,6 +19,7 @@ import type { Planner } from '../core/topology/planner.js';
 import type { Transport } from '../core/transport/transport.js';
 import { within } from '../core/util/async.js';
 import { noticeOf } from '../features/dead-letters/on-dead-letter.js';
+import { QueueUpkeep } from '../features/dead-letters/upkeep.js';
 import { DelayRelay } from '../features/delay/delay-relay.js';
 import { delayStep } from '../features/delay/delay-step.js';
 import { ReplaySink } from '../features/delay/replay-sink.js';
@@ -66,6 +67,7 @@ export class Warren {
   private readonly directSink: ConfirmingPublisher;
   private readonly services: ConsumerServices;
   private readonly subject = new Subject<WarrenEvent>();
+  private readonly upkeep = new QueueUpkeep(this);
   private resolved: ResolvedConfig | undefined;
   private deadline: number | undefined;
 
@@ -152,6 +154,7 @@ export class Warren {
     await Promise.all(this.consumers.map((consumer) => consumer.start(!this.settings.lazy)));
     // No other process can delay a message on the in-process broker.
     if (this.settings.delays !== false && !this.transport.inProcess) void this.relay.watch(this.settings.sharedDelays);
+    this.upkeep.start();
   }
 
   /** Stops the consumers and waits for their handlers. Resolves with whether all finished in time. */
@@ -184,6 +187,7 @@ export class Warren {
       this.directSink.close(0),
       this.mainSink.close(Math.max(this.deadline! - Date.now(), LEAST_GRACE)),
     ]);
+    await this.upkeep.close();
     await this.connector.close();
     this.context.log.flush();
     this.subject.complete();

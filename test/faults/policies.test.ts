@@ -1,7 +1,9 @@
-import { beforeAll, describe, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { Bind, DeadLetters, PermanentError, queue, TopologyError } from 'nestjs-warren';
+import { backgroundClock } from '../../src/core/util/async.js';
+import { KEEP_ALIVE_INTERVAL } from '../../src/features/dead-letters/keep-alive.js';
 import { type Stage, stage } from '../cli/stage.js';
-import { drain, ids, queueWith } from '../dead-letters/support.js';
+import { drain, ids, queueWith, store } from '../dead-letters/support.js';
 import { consumerOf, failureOf, range, times } from '../resilience/support.js';
 import { describeOwnNode, freePort, NODE_TIMEOUT, startApp, until } from '../support/index.js';
 import { PolicyNode, type Vhost } from './policy-node.js';
@@ -267,5 +269,35 @@ describeOwnNode('a broker with policies', () => {
     if (!failure && !broker.isAtLeast('4.3.5')) return;
     expect(failure).toBeInstanceOf(TopologyError);
     expect(failure!.message).toMatch(/at most two '#'.*#\.a\.#\.b\.#.*Replace/);
+  });
+
+  test('expires deletes no empty retry, delay or dead-letter queue of a running app, and from 4.3 none at all', async () => {
+    const { admin, url, app: other } = await under({ expires: 2500, 'delivery-limit': 1 });
+    await other.close();
+    const { after } = backgroundClock;
+    const hurry = jest
+      .spyOn(backgroundClock, 'after')
+      .mockImplementation((ms, callback) => after(ms === KEEP_ALIVE_INTERVAL ? 100 : ms, callback));
+    const fail = () => Promise.reject(new Error('no'));
+    const services = [consumerOf('idle', fail), consumerOf('failing', fail, { retry: ['1h'] })];
+    const { publisher, app, logs, close } = await startApp(services, { url });
+    await publisher.send('idle', 1, { delay: '4s' });
+    await publisher.send('failing', 1);
+    await store('failing', numbered(3), admin);
+    await app.get(DeadLetters).list('failing');
+
+    for (const canary of ['first', 'second']) {
+      await admin.declareQueue(canary, { arguments: { 'x-queue-type': 'quorum' } });
+      await until(async () => !(await admin.exists(canary)));
+    }
+    await close();
+    hurry.mockRestore();
+
+    for (const name of ['idle.dlq', 'idle.retry.60000']) expect([name, await admin.exists(name)]).toEqual([name, true]);
+    const deleted = logs.filter((line) => line.includes('was deleted'));
+    if (!broker.isAtLeast('4.3')) return expect(deleted[0]).toMatch(/'(failing|warren\.delay)\..*expires policy/);
+    expect(deleted).toEqual([]);
+    expect(await admin.depth('failing.retry.3600000')).toBe(1);
+    expect(await drain('failing.dlq', admin)).toEqual(ids(3));
   });
 });

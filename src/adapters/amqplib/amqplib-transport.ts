@@ -74,6 +74,7 @@ class AmqplibConnection implements Connection, ChannelHost {
   readonly isVersion3: boolean;
   readonly resumesConsumers: boolean;
   readonly prioritisesConsumers: boolean;
+  readonly requeueIsUncounted: boolean;
   readonly channelLimit: number;
   readonly heartbeat: number;
   failure: Error | undefined;
@@ -92,6 +93,7 @@ class AmqplibConnection implements Connection, ChannelHost {
     this.resumesConsumers = product === 'RabbitMQ' && major * 100 + minor >= 313;
     this.prioritisesConsumers = product === 'RabbitMQ' && major >= 4;
     this.keepsNacking = this.isVersion3;
+    this.requeueIsUncounted = product === 'RabbitMQ' && major * 100 + minor >= 403;
     this.wire = new Wire(model);
     this.channelLimit = this.wire.channelLimit;
     this.heartbeat = linkOf(model).heartbeat;

@@ -60,6 +60,8 @@ export interface Connection {
   readonly resumesConsumers?: boolean;
   /** A single-active quorum queue goes to the consumer with the highest priority, as it does from RabbitMQ 4.0. */
   readonly prioritisesConsumers?: boolean;
+  /** A quorum queue does not count a `reject` with requeue against its delivery limit, as from RabbitMQ 4.3. */
+  readonly requeueIsUncounted?: boolean;
   /** The most channels that can be open at once. */
   readonly channelLimit?: number;
   /** The heartbeat timeout in seconds, as agreed with the broker. 0 or absent if there are no heartbeats. */
