@@ -14,7 +14,7 @@ const LAYERS = [
   ['config/', 'adapters/'],
   ['runtime/'],
   ['nest/'],
-  ['index\\.ts', 'testing/', 'host/', 'schematics/'],
+  ['index\\.ts', 'testing/', 'host/', 'postgres/', 'schematics/'],
   ['cli/'],
 ];
 

@@ -7,7 +7,7 @@ export { Bind, type HandlerDecorator } from './nest/decorators/bind.js';
 export { Consumer } from './nest/decorators/consumer.js';
 export { getWarrenToken, InjectWarren, type WarrenService } from './nest/decorators/inject-warren.js';
 export { OnDeadLetter } from './nest/decorators/on-dead-letter.js';
-export { Ctx, MessageHeader, Payload, Payloads, type Pipe } from './nest/decorators/parameters.js';
+export { Ctx, MessageHeader, Payload, Payloads, Tx, type Pipe } from './nest/decorators/parameters.js';
 export { Pattern } from './nest/decorators/pattern.js';
 export { Publish, type PublishResultOptions, type ResultDecorator } from './nest/decorators/publish.js';
 export { Reply, type ReplyOptions } from './nest/decorators/reply.js';
@@ -80,3 +80,6 @@ export {
   WarrenError,
   type RefusalReason,
 } from './core/errors.js';
+export type { Database, Row } from './features/transactions/database.js';
+export type { TransactionalOptions, TransactionOptions } from './features/transactions/options.js';
+export type { OutboxStatus } from './features/transactions/outbox/survey.js';

@@ -17,16 +17,28 @@ export interface BrokerFlags extends AppFlags {
 const CONNECT_TIMEOUT = 5000;
 
 /** Connects as an app with these settings would, but declares and consumes nothing. */
-export async function connect(app: AppSettings): Promise<Warren> {
+export async function connect(app: AppSettings, withDatabase = false): Promise<Warren> {
   const { name, endpoints, credentials, limits, publishTimeout } = app;
   if (endpoints.some(({ protocol }) => protocol === 'memory')) {
     throw new ConfigError('A memory:// broker lives inside its app, out of reach. Give a RabbitMQ with --url.');
   }
   const connectTimeout = Math.min(app.connectTimeout, CONNECT_TIMEOUT);
   const blank = resolveSettings({ url: 'amqp://localhost', name, limits, publishTimeout, connectTimeout });
-  const warren = new Warren({ ...blank, endpoints, credentials }, new AmqplibTransport(), ignore, new SuspectQueue());
+  const database = withDatabase && {
+    database: app.database,
+    transactions: { ...app.transactions, createTables: false },
+  };
+  const warren = new Warren(
+    { ...blank, endpoints, credentials, ...database },
+    new AmqplibTransport(),
+    ignore,
+    new SuspectQueue(),
+  );
   warren.configure({ handlers: [], publishers: [] });
-  await warren.connect();
+  await warren.connect().catch(async (error: unknown) => {
+    await warren.close();
+    throw error;
+  });
   return warren;
 }
 
@@ -37,6 +49,7 @@ export async function connect(app: AppSettings): Promise<Warren> {
 export async function withBroker<T>(
   { module, url, connection }: BrokerFlags,
   work: (warren: Warren, queueName: (name: string) => string, broker: string) => Promise<T>,
+  withDatabase = false,
 ): Promise<T> {
   if (connection !== undefined && module === undefined) {
     throw new ConfigError("--connection names one of an app's connections. Add --module <module-file>.");
@@ -45,7 +58,7 @@ export async function withBroker<T>(
     module === undefined
       ? undefined
       : await (await import('./read-app.js')).readConnection(module, { url, connection });
-  const warren = await connect(app?.settings ?? resolveSettings({ url }));
+  const warren = await connect(app?.settings ?? resolveSettings({ url }), withDatabase);
   const { connector, context } = warren;
   const broker = describeEndpoint(connector.session?.endpoint ?? context.settings.endpoints[0]!);
   try {

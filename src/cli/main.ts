@@ -111,6 +111,13 @@ deadLetterOperation(dlq, 'purge', 'delete dead letters for good')
   .option('-y, --yes', 'do not ask first')
   .action(async (queue, options) => (await import('./commands/dlq.js')).purgeCommand(queue, options));
 
+program
+  .command('db')
+  .description('the tables of the outbox and the inbox')
+  .command('sql')
+  .description('print the SQL that creates them')
+  .action(async () => void process.stdout.write((await import('../features/transactions/schema.js')).schemaSql()));
+
 addMessageCommands((name, description) => brokerOperation(program, name, description));
 
 guard(program);

@@ -3,14 +3,14 @@ import { ConfigError } from '../core/errors.js';
 import { formatRule } from '../core/message/format.js';
 import { schemaRule } from '../core/message/schema.js';
 import type { AppSettings } from './options.js';
-import { PUBLISH_RULES } from '../core/message/publish-options.js';
+import { CONTRACT_RULES } from '../core/message/publish-options.js';
 import { type Contract, isKind } from '../core/topology/values.js';
 import { checkOptions, is, isRecord } from '../core/util/rules.js';
 import type { Definitions } from './definitions.js';
 
 /** How errors name the `topology` option. */
 export const TOPOLOGY = "WarrenModule's topology";
-const { messageId: _, signal: __, ...FIXED_RULES } = PUBLISH_RULES;
+const { messageId: _, signal: __, ...FIXED_RULES } = CONTRACT_RULES;
 const RESULT_RULES = { ...FIXED_RULES, each: is.boolean, headers: is.either(is.object, is.function) };
 
 /** Throws a `ConfigError` unless each decorator and binding, taken alone, has arguments of the right form. */
@@ -22,7 +22,7 @@ export function checkDefinitions({ topology }: AppSettings, { handlers, publishe
       { routingKey: routingKey ?? null, schema },
       { routingKey: is.shortString, schema: schemaRule },
     );
-    checkOptions(`${where}, message()`, options, PUBLISH_RULES);
+    checkOptions(`${where}, message()`, options, CONTRACT_RULES);
   };
   for (const binding of [...(topology.bindings ?? []), ...(topology.unbind ?? [])]) {
     checkOptions(`${TOPOLOGY}, a binding`, binding, { from: anything, to: anything, keys: anything });

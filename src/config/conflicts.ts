@@ -20,7 +20,7 @@ export function findConflict(
   own: ConsumerOptions,
   all: readonly ConsumerOptions[],
 ): string | undefined {
-  const { prefetch = 'auto', ack, batch, orderBy, protocol, format, retry } = own;
+  const { prefetch = 'auto', ack, batch, orderBy, protocol, format, retry, transactional } = own;
   const temporary = queue.declaration.role === 'temporary';
   const retries = retry !== undefined && retryPolicy(retry).delays.length > 0;
   const needed = messagesAtOnce(own);
@@ -73,6 +73,19 @@ export function findConflict(
     [
       batch && milliseconds(batch.wait) >= ACK_TIMEOUT,
       "batch.wait reaches the broker's 30-minute ack timeout. Shorten it.",
+    ],
+    [
+      transactional && ack && ack !== 'after-handler',
+      `a transactional handler acks when its transaction has committed. Remove ack: '${ack}'.`,
+    ],
+    [
+      transactional && temporary,
+      'a temporary queue loses its messages with its connection, so they cannot take effect exactly once. Use queue(), or set transactional: false.',
+    ],
+    [handler.takesTransaction && !transactional, '@Tx() needs a transaction. Add transactional: true to @Consumer.'],
+    [
+      handler.options.idempotencyKey && !transactional,
+      'idempotencyKey has an effect only with transactional. Add that, or remove it.',
     ],
     [own.onDeadLetter && !orderBy, 'onDeadLetter has an effect only with orderBy. Add that, or remove it.'],
     [

@@ -5,6 +5,7 @@ import { type RetryOption, retryRule } from '../core/consumer/retry-policy.js';
 import { MAX_PREFETCH } from '../core/consumer/spec.js';
 import type { Duration } from '../core/util/duration.js';
 import { is, type Rules } from '../core/util/rules.js';
+import { type TransactionalOptions, transactionalRule } from '../features/transactions/options.js';
 import type { Delivery } from '../core/message/delivery.js';
 
 /** The options of `@Consumer`. */
@@ -43,6 +44,16 @@ export interface ConsumerOptions {
   readonly onDeadLetter?: 'release' | 'pause';
   /** After `failures` retryable failures in a row, take no messages for `pause`, then probe with one. */
   readonly breaker?: { readonly failures: number; readonly pause: Duration };
+  /**
+   * Runs the handler in a transaction of the module's `database`, which `@Tx()` gives. Its writes and everything that it
+   * publishes commit together, and a duplicate of the message is acked without running it.
+   */
+  readonly transactional?: boolean | TransactionalOptions;
+  /**
+   * With `transactional`: what makes two messages duplicates, in place of their `messageId`. It sees the decoded payload,
+   * before any schema or pipe.
+   */
+  idempotencyKey?(payload: unknown, delivery: Delivery): string | number | bigint;
 }
 
 /** The options of `@OnDeadLetter`. They apply to that method, and mean what they mean on `@Consumer`. */
@@ -64,6 +75,8 @@ export const CONSUMER_RULES: Rules<ConsumerOptions> = {
   orderBy: is.function,
   onDeadLetter: is.oneOf('release', 'pause'),
   breaker: is.shape({ failures: is.integer(1, 1_000_000), pause: is.duration }, 'failures', 'pause'),
+  transactional: transactionalRule,
+  idempotencyKey: is.function,
 };
 
 const { connection, concurrency, retry, timeout, format } = CONSUMER_RULES;

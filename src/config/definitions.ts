@@ -31,6 +31,8 @@ export interface HandlerDefinition {
   readonly patterns: readonly MessagePattern[];
   /** What the payload parameter's declared type asks for; `none` if there is no such parameter. */
   readonly declaredDecoding: Decoding | 'none';
+  /** A parameter has `@Tx()`. */
+  readonly takesTransaction?: boolean;
   readonly publish?: ResultRoute;
   readonly reply?: { readonly format?: Format };
 }

@@ -6,6 +6,13 @@ import type { TopologyOptions } from '../core/topology/values.js';
 import { isPublisherHeader } from '../core/message/headers.js';
 import { type Credentials, credentialsRule, type Limits, type Settings } from '../core/settings.js';
 import { isMiddleware, type MiddlewareOption } from '../features/middleware/warren-middleware.js';
+import { type Database, isDatabase } from '../features/transactions/database.js';
+import {
+  TRANSACTION_RULES,
+  type TransactionOptions,
+  type TransactionSettings,
+  transactionSettings,
+} from '../features/transactions/options.js';
 import { type Duration, milliseconds } from '../core/util/duration.js';
 import { checkOptions, is, rule, type Rules } from '../core/util/rules.js';
 
@@ -59,6 +66,10 @@ export interface WarrenOptions {
   readonly middleware?: readonly MiddlewareOption[];
   /** The headers that a handler's messages inherit from its delivery, together with the correlation id. `[]` carries that id alone. */
   readonly propagate?: readonly string[];
+  /** The app's PostgreSQL client, through an adapter of `nestjs-warren/postgres`. It holds the outbox and the inbox. */
+  readonly database?: Database;
+  /** With `database`: how the outbox and the inbox are kept. */
+  readonly transactions?: TransactionOptions;
   /** Size limits. */
   readonly limits?: Limits;
 }
@@ -73,6 +84,8 @@ export interface AppSettings
   readonly sharedDelays: boolean;
   readonly propagate: readonly string[] | undefined;
   readonly drainTimeout: number;
+  readonly database: Database | undefined;
+  readonly transactions: TransactionSettings;
 }
 
 /** The name of the connection that has none. */
@@ -116,6 +129,11 @@ const RULES: Rules<WarrenOptions> = {
   delayAccount: is.either(is.name, is.oneOf(false)),
   middleware: is.listOf(middleware),
   propagate: is.listOf(headerName),
+  database: {
+    ...rule("an adapter of 'nestjs-warren/postgres', such as fromPg(pool)", isDatabase),
+    secret: true,
+  },
+  transactions: is.object,
   limits: is.shape({ body: bytes, inflated: bytes, buffer: bytes }),
 };
 
@@ -123,7 +141,8 @@ const RULES: Rules<WarrenOptions> = {
 export function resolveSettings(options: WarrenOptions): AppSettings {
   const where = 'WarrenModule';
   checkOptions(where, options, RULES);
-  const { topology = {}, defaults = {}, queues = {}, limits = {}, tls } = options;
+  const { topology = {}, defaults = {}, queues = {}, limits = {}, transactions = {}, tls } = options;
+  checkOptions(`${where} transactions`, transactions, TRANSACTION_RULES);
   checkOptions(`${where} defaults`, defaults, DEFAULTS_RULES);
   checkOptions(`${where} topology`, topology, {
     exchanges: is.list,
@@ -160,6 +179,8 @@ export function resolveSettings(options: WarrenOptions): AppSettings {
     sharedDelays: options.sharedDelays ?? true,
     middleware: options.middleware ?? [],
     propagate: options.propagate?.map((name) => name.trim()),
+    database: options.database,
+    transactions: transactionSettings(transactions, options.name ?? DEFAULT_CONNECTION, endpoints[0]!.vhost),
     limits: { body: limits.body ?? 16 * MIB, inflated: limits.inflated ?? 16 * MIB, buffer: limits.buffer ?? 32 * MIB },
   };
 }

@@ -69,6 +69,11 @@ export function consumerSpec(
   for (const [index, handler] of handlers.entries()) {
     const problem = findConflict(queue, handler, options[index]!, options);
     if (problem) throw new ConfigError(`${handler.name}: ${problem}${inherited(settings, handler)}`);
+    if (options[index]!.transactional && !settings.database) {
+      throw new ConfigError(
+        `${handler.name}: transactional needs a database. Give WarrenModule one, such as database: fromPg(pool) from 'nestjs-warren/postgres'.`,
+      );
+    }
   }
   const { concurrency = 1, prefetch = 'auto', ack, orderBy, onDeadLetter, batch, breaker } = options[0]!;
   const hasRetryQueues = queue.declaration.role === 'work' && ack !== 'none' && !orderBy;

@@ -1,5 +1,6 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { ConsumerHealth } from '../runtime/health.js';
+import type { OutboxStatus } from '../features/transactions/outbox/survey.js';
 import { printable } from '../core/util/text.js';
 import { type WorkerStatusRegistry, isReady } from './worker-status-registry.js';
 
@@ -46,6 +47,20 @@ export async function renderMetrics(statuses: WorkerStatusRegistry): Promise<{ t
     }),
   );
   add(Gauge, 'connections', 'Workers, by the state of their connection.', states);
+
+  // The workers share each outbox, so their figures are not summed.
+  const perOutbox = (read: (outbox: OutboxStatus) => number): Sample[] => {
+    const largest = new Map<string, number>();
+    for (const { name, outbox } of connections)
+      if (outbox) largest.set(name, Math.max(largest.get(name) ?? 0, read(outbox)));
+    return Array.from(largest, ([connection, value]) => [{ connection }, value]);
+  };
+  const outboxGauges: [string, string, (outbox: OutboxStatus) => number][] = [
+    ['outbox_messages', 'Messages that are committed and not yet published.', ({ depth }) => depth],
+    ['outbox_oldest_age_seconds', 'How long the oldest of them has waited.', ({ oldestAge }) => oldestAge / 1000],
+    ['outbox_dead_letters', 'Messages that could not be published.', ({ deadLetters }) => deadLetters],
+  ];
+  for (const [name, help, read] of outboxGauges) add(Gauge, name, help, perOutbox(read));
 
   const restarts = Object.entries(statuses.restarts).map(([reason, count]): Sample => [{ reason }, count]);
   const memory = Math.max(0, ...reports.map((report) => report.memory));

@@ -76,7 +76,8 @@ export function discover(components: readonly Component[]): Discovered {
         // The `@Publish` of a method with `@OnDeadLetter` works as it does in an ordinary call.
         publish: onDeadLetter ? undefined : publish?.route,
         takesDeadLetters: onDeadLetter !== undefined,
-        declaredDecoding: declaredDecoding(type, method, consumer.options?.batch !== undefined, reply !== undefined),
+        takesTransaction: signatureOf(type, method).takesTransaction,
+        declaredDecoding: declaredDecoding(type, method, consumer.options?.batch !== undefined),
         connection: consumer.options?.connection ?? DEFAULT_CONNECTION,
         component,
         method,
@@ -123,7 +124,7 @@ function deadLetterHandlerOf(
   return connection ? { queue, options: { connection, ...given(options) } } : { queue, options };
 }
 
-function declaredDecoding(type: Type, method: string, batches: boolean, replies: boolean): Decoding | 'none' {
+function declaredDecoding(type: Type, method: string, batches: boolean): Decoding | 'none' {
   const { payload } = signatureOf(type, method);
   if (payload === 'absent') return 'none';
   if (payload === 'untyped') return 'by-content-type';
@@ -134,6 +135,5 @@ function declaredDecoding(type: Type, method: string, batches: boolean, replies:
   if (name === 'Buffer' || name === 'Uint8Array') return 'bytes';
   // Compilers record a union or an alias as `Object`, and no type for the elements of a batch. Each may be a string.
   if (name !== 'Object' && !(batches && name === 'Array')) return 'json';
-  // A request without a payload has an empty body.
-  return replies ? 'optional-json-or-string' : 'json-or-string';
+  return 'json-or-string';
 }

@@ -29,7 +29,7 @@ export interface Elements {
 }
 
 /** 3 is Nest's "body", which validation pipes look at. They leave kinds that Nest does not know alone. */
-export const ParameterKind = { payload: 3, header: 101, delivery: 102 } as const;
+export const ParameterKind = { payload: 3, header: 101, delivery: 102, transaction: 103 } as const;
 
 const PARAMETERS = '__routeArguments__';
 

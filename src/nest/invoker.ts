@@ -5,6 +5,7 @@ import type { Log } from '../core/log.js';
 import type { Delivery } from '../core/message/delivery.js';
 import { findHeader } from '../core/message/headers.js';
 import { given } from '../core/util/rules.js';
+import { currentTransaction } from '../features/transactions/current-transaction.js';
 import type { CallableDefinition } from '../runtime/handler-builder.js';
 import { ConfigError } from '../core/errors.js';
 import { isThenable, toPromise } from '../core/util/async.js';
@@ -27,6 +28,7 @@ export const pipelineHooks: PipelineHooks = {
   extract(kind, data, [payload, delivery]) {
     if (kind === ParameterKind.payload)
       return typeof data === 'string' ? (payload as Record<string, unknown> | null)?.[data] : payload;
+    if (kind === ParameterKind.transaction) return currentTransaction();
     if (kind !== ParameterKind.header) return delivery;
     const read = ({ headers }: Delivery): unknown => findHeader(headers, data as string);
     return Array.isArray(delivery) ? delivery.map(read) : read(delivery as Delivery);

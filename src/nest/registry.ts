@@ -8,6 +8,7 @@ import { Warren } from '../runtime/warren.js';
 import { loadTracer } from '../adapters/opentelemetry/load.js';
 import { AmqplibTransport } from '../adapters/amqplib/amqplib-transport.js';
 import type { MemoryBroker } from '../adapters/memory/memory-broker.js';
+import { shareWithRepositories } from './cls-transactions.js';
 import { discover, type DiscoveredPublisher } from './discovery.js';
 import { Enhancers } from './enhancers.js';
 import { disclose } from './errors.js';
@@ -82,7 +83,8 @@ export class Registry {
   private async readDecorators(): Promise<void> {
     this.cancelInitWarning();
     warnOfLazyModules(this.modules, this.lazyLoader);
-    const { handlers, publishers } = discover(listComponents(this.modules));
+    const components = listComponents(this.modules);
+    const { handlers, publishers } = discover(components);
     for (const { name, connection } of handlers) this.connection(name, connection);
     this.publishers = publishers;
     for (const { name, connection, component } of publishers) {
@@ -117,6 +119,7 @@ export class Registry {
           disclose,
           middleware: await resolveMiddleware(settings.middleware, this.modules, serviceToken(Warren, name)),
           tracer: await loadTracer(log),
+          shareTransaction: settings.database && shareWithRepositories(components, settings.database),
         },
       );
 

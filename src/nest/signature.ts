@@ -7,6 +7,7 @@ interface Signature {
   readonly parameters: Record<string, Parameter>;
   /** It takes `(payload, delivery)` and has no parameter decorators. */
   readonly plain: boolean;
+  readonly takesTransaction: boolean;
   /** What the compiler recorded as the payload's type; `fields` if parameters take only fields of the payload. */
   readonly payload: object | 'fields' | 'untyped' | 'absent';
 }
@@ -33,5 +34,10 @@ export function signatureOf(type: Type, method: string): Signature {
   const hasCustom = Object.values(decorated).some((parameter) => 'factory' in parameter);
   let payload: Signature['payload'] = payloads.length > 0 ? 'fields' : hasCustom ? 'untyped' : 'absent';
   if (whole) payload = types ? (types[whole.index] ?? Object) : 'untyped';
-  return { parameters, plain: taken.size === 0, payload };
+  return {
+    parameters,
+    plain: taken.size === 0,
+    takesTransaction: ofKind(ParameterKind.transaction).length > 0,
+    payload,
+  };
 }

@@ -17,6 +17,7 @@ import { nestReplies } from '../features/rpc/nest-protocol.js';
 import { plainReplies } from '../features/rpc/reply-style.js';
 import { Responder, type ResponderServices } from '../features/rpc/responder.js';
 import type { Tracing } from '../features/tracing/tracing.js';
+import type { Transactions } from '../features/transactions/transactions.js';
 import { andThen } from '../core/util/async.js';
 
 /** A handler definition that can be called. */
@@ -35,6 +36,7 @@ export interface SharedSteps {
   readonly deadline: Step;
   readonly propagate: Step | undefined;
   readonly middleware: readonly Step[];
+  readonly transactions: Transactions | undefined;
 }
 
 /** How one variant of a handler reads its payload. A handler has a variant for each contract. */
@@ -55,22 +57,40 @@ export function buildHandler(
   const responder = style && new Responder(shared.responders, style);
   const produce = producerOf(definition, responder);
   const timeout = options.timeout === undefined ? undefined : milliseconds(options.timeout);
+  const transactional =
+    options.transactional &&
+    shared.transactions!.stepsOf({
+      ...(options.transactional !== true && options.transactional),
+      keyOf: options.idempotencyKey,
+      repeatReply: responder && ((attempt, first) => responder.repeatReply(attempt, first)),
+    });
+  const { requireCommit, transact, identify, transactBatch } = transactional || {};
+  const timeLimit = timeout !== undefined && timeoutStep(timeout, context.clock);
 
   let run: Next;
   if (options.batch) {
-    const limit: BatchStep = (attempts, next) => withTimeout(attempts, timeout!, context.clock, next);
-    const steps = [tracing?.batchStep, timeout !== undefined && limit];
-    run = batchPipeline([deadline, ...middleware], { invoke, schema, steps, log: context.log });
+    const limit: BatchStep = (attempts, next) => withTimeout(attempts, timeout!, context.clock, () => next(attempts));
+    const steps = [tracing?.batchStep, transactBatch, timeout !== undefined && limit];
+    run = batchPipeline([deadline, requireCommit, ...middleware, identify], {
+      invoke,
+      schema,
+      steps,
+      log: context.log,
+    });
   } else {
     const steps: (Step | undefined | false)[] = [
       tracing?.consumeStep,
       options.ack === 'none' && atMostOnceStep,
       deadline,
       propagate,
-      timeout !== undefined && timeoutStep(timeout, context.clock),
+      // In a transaction the time starts later, so that the wait for a connection uses up none of it.
+      !transactional && timeLimit,
       middleware.length > 0 && responder && unlessReplayed(responder.requireReply),
+      requireCommit,
       ...middleware,
       Boolean(tracing ?? propagate ?? middleware[0]) && responder?.recordContext,
+      transact,
+      transactional && timeLimit,
       publish &&
         results &&
         ((attempt, next) => (hasKeptResults(attempt) ? results.produceKept(publish, attempt) : next(attempt))),
@@ -82,6 +102,7 @@ export function buildHandler(
     definition,
     retry: retryPolicy(options.retry),
     manual: options.ack === 'manual',
+    ignoresAck: Boolean(transactional),
     produces: produce !== undefined,
     decode,
     run,

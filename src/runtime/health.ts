@@ -1,4 +1,5 @@
 import type { ConsumerStatus } from '../core/consumer/status.js';
+import type { OutboxStatus } from '../features/transactions/outbox/survey.js';
 import type { Warren } from './warren.js';
 
 /** The health of one consumer. One that was paused or left out on purpose, or whose breaker is open, counts as ready. */
@@ -21,6 +22,8 @@ export interface ConnectionHealth {
   readonly reason: string | undefined;
   /** Its consumers. */
   readonly consumers: readonly ConsumerHealth[];
+  /** What waits in its outbox, if it has a `database`. */
+  readonly outbox?: OutboxStatus;
 }
 
 /** The health of the whole app. */
@@ -65,7 +68,15 @@ function connectionHealth(warren: Warren): ConnectionHealth {
         ? ['blocked', `blocked by the broker: ${session.blocked}`]
         : ['connected', warren.topology.problem];
   const consumers = warren.consumers.map((consumer) => consumerHealth(consumer.status()));
-  return { name: warren.settings.name, state, ready: reason === undefined, reason, consumers };
+  const outbox = warren.transactions?.outbox.survey.status;
+  return {
+    name: warren.settings.name,
+    state,
+    ready: reason === undefined,
+    reason,
+    consumers,
+    ...(outbox && { outbox }),
+  };
 }
 
 function consumerHealth(status: ConsumerStatus): ConsumerHealth {

@@ -41,7 +41,8 @@ function bindingRouter(queue: Queue, plan: TopologyPlan, shared: SharedSteps): R
   const targets = variantsOf(queue).map((variant) => {
     const { handler, decoding, schema } = variant;
     // A request without a payload has an empty body and no content type.
-    const mayBeAbsent = handler.definition.reply !== undefined && (decoding === 'json' || decoding === 'json-or-string');
+    const mayBeAbsent =
+      handler.definition.reply !== undefined && (decoding === 'json' || decoding === 'json-or-string');
     const read = ({ body, properties }: Delivery): unknown =>
       decoding === 'none' || (mayBeAbsent && body.length === 0 && !properties.contentType)
         ? undefined
@@ -73,7 +74,7 @@ function variantsOf({ handlers }: Queue): Variant[] {
     const needsPayload =
       options.schema ||
       binds.some(({ contract }) => contract?.schema) ||
-      (options.orderBy && declaredDecoding === 'none');
+      ((options.orderBy ?? options.idempotencyKey) && declaredDecoding === 'none');
     const decoding =
       options.format ?? (needsPayload ? FOR_SCHEMA[declaredDecoding as string] : undefined) ?? declaredDecoding;
     return (binds.length > 0 ? binds : [{ bindings: [] }]).map(({ bindings, contract }) => ({

@@ -18,6 +18,7 @@ import { ConfirmingPublisher } from '../core/publisher/sink/confirming-publisher
 import type { Planner } from '../core/topology/planner.js';
 import type { Transport } from '../core/transport/transport.js';
 import { within } from '../core/util/async.js';
+import type { LetterStore } from '../features/dead-letters/letter-store.js';
 import { noticeOf } from '../features/dead-letters/on-dead-letter.js';
 import { QueueUpkeep } from '../features/dead-letters/upkeep.js';
 import { DelayRelay } from '../features/delay/delay-relay.js';
@@ -33,6 +34,10 @@ import type { Disclose } from '../features/rpc/reply-style.js';
 import { Requester } from '../features/rpc/requester.js';
 import type { Tracer } from '../features/tracing/tracer.js';
 import { Tracing } from '../features/tracing/tracing.js';
+import { chooseOutbox } from '../features/transactions/current-transaction.js';
+import { OUTBOX_DEAD_LETTERS } from '../features/transactions/outbox/dead-rows.js';
+import type { ShareTransaction } from '../features/transactions/transaction-runner.js';
+import { Transactions } from '../features/transactions/transactions.js';
 import type { CallableDefinition, SharedSteps } from './handler-builder.js';
 import { buildRouter } from './router.js';
 
@@ -41,6 +46,7 @@ export interface Integrations {
   readonly disclose?: Disclose;
   readonly middleware?: readonly WarrenMiddleware[];
   readonly tracer?: Tracer;
+  readonly shareTransaction?: ShareTransaction;
 }
 
 /** Confirms get at least this many milliseconds at shutdown, even if handlers have used up `drainTimeout`. */
@@ -59,6 +65,8 @@ export class Warren {
   readonly relay: DelayRelay;
   readonly events: WarrenEvents;
   consumers: readonly Consumer[] = [];
+  /** The outbox and the inbox, if the module has a `database`. */
+  transactions: Transactions | undefined;
   /** The app is shutting down. */
   closing = false;
   /** Set by `stop`: some handler outlasted `drainTimeout`. */
@@ -113,16 +121,17 @@ export class Warren {
   /** Checks the definitions, and builds both pipelines and the consumers. Touches no broker. */
   configure(definitions: Definitions<CallableDefinition>, integrations: Integrations = {}): void {
     const { context, settings, pipeline, mainSink, directSink, services } = this;
-    const { disclose = () => undefined, middleware = [], tracer } = integrations;
+    const { disclose = () => undefined, middleware = [], tracer, shareTransaction: share } = integrations;
     const { queues, plan } = (this.resolved = resolveConfig(settings, definitions));
     const tracing = tracer && new Tracing(tracer, context.log);
-    pipeline.use([
-      inheritStep,
-      publishStep(middleware),
-      encodeHeaders,
-      tracing?.publishStep,
-      delayStep(this.relay.own, context.clock),
-    ]);
+    const delay = delayStep(this.relay.own, context.clock);
+    const transactions = (this.transactions =
+      settings.database &&
+      new Transactions({ ...services, delayStep: delay, share }, settings.database, settings.transactions));
+    pipeline.use(
+      [inheritStep, publishStep(middleware), encodeHeaders, tracing?.publishStep, transactions?.publishStep ?? delay],
+      chooseOutbox(transactions?.outbox),
+    );
 
     const logFields = services.logFields ?? messageFields;
     const replies = new AddressedReplies(mainSink, context.log);
@@ -133,6 +142,7 @@ export class Warren {
       deadline: deadlineStep(context.clock, this.transport.inProcess ? undefined : this.requester.callerClocks),
       propagate: settings.propagate && propagateStep(settings.propagate),
       middleware: consumeSteps(middleware),
+      transactions,
     };
     this.consumers = queues.map(
       (queue) =>
@@ -142,15 +152,31 @@ export class Warren {
           buildRouter(queue, plan, shared),
         ),
     );
+    transactions?.holdDuringOutages(
+      this.consumers.filter((_, index) => queues[index]!.handlers.some(({ options }) => options.transactional)),
+    );
+  }
+
+  /** Where dead letters of that name are kept, if that is not a queue. */
+  letterStore(name: string): LetterStore | undefined {
+    if (name !== OUTBOX_DEAD_LETTERS) return undefined;
+    if (this.transactions) return this.transactions.outbox.deadRows;
+    throw new ConfigError(
+      `The dead letters of '${name}' are in the app's database. Give WarrenModule a database; on the command line, add --module.`,
+    );
   }
 
   /** Connects and declares the topology. From here on, messages can be published. */
-  connect(): Promise<void> {
-    return this.connector.start((session, strict) => this.topology.prepare(session, this.config.plan, strict));
+  async connect(): Promise<void> {
+    await Promise.all([
+      this.connector.start((session, strict) => this.topology.prepare(session, this.config.plan, strict)),
+      this.transactions?.connect(),
+    ]);
   }
 
   /** Starts the consumers. */
   async consume(): Promise<void> {
+    this.transactions?.start();
     await Promise.all(this.consumers.map((consumer) => consumer.start(!this.settings.lazy)));
     // No other process can delay a message on the in-process broker.
     if (this.settings.delays !== false && !this.transport.inProcess) void this.relay.watch(this.settings.sharedDelays);
@@ -177,11 +203,13 @@ export class Warren {
     this.deadline ??= Date.now() + drainTimeout;
     const [inTime] = await Promise.all([this.drain(), this.relay.stop(drainTimeout)]);
     this.missedDeadline ||= !inTime;
+    await this.transactions?.stop();
   }
 
   /** Waits for open confirms, within what is left of `drainTimeout`, and closes. Leaves no socket or timer. */
   async close(): Promise<void> {
     await this.stop();
+    await this.transactions?.close();
     await Promise.all([
       this.requester.close(),
       this.directSink.close(0),

@@ -48,6 +48,8 @@ function workOf(warren: Warren, awaitHandlers: boolean): string[] {
     return state === 'waiting' ? `'${queue}' is not being consumed yet. ${problem ?? ''}` : [];
   });
   if (!warren.sink.idle || !brokerOf(warren).isQuiet()) work.push('A publish awaits its confirm.');
+  if (warren.transactions?.outbox.isIdle === false)
+    work.push('The outbox has messages to publish, or a transaction that has published is still open.');
   if (!warren.topology.idle) work.push('The topology is being declared again.');
   return work;
 }

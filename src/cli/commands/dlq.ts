@@ -3,6 +3,7 @@ import { given } from '../../core/util/rules.js';
 import type { DeadLetter } from '../../features/dead-letters/dead-letter.js';
 import { type DeadLetterOptions, DeadLetters } from '../../features/dead-letters/dead-letters.js';
 import type { DeadLetterFilter } from '../../features/dead-letters/filter.js';
+import { OUTBOX_DEAD_LETTERS } from '../../features/transactions/outbox/dead-rows.js';
 import { ConfigError } from '../../core/errors.js';
 import { clip, messageOf, printable } from '../../core/util/text.js';
 import { type BrokerFlags, withBroker } from '../broker.js';
@@ -57,8 +58,11 @@ export async function purgeCommand(queue: string, flags: Flags): Promise<void> {
 function select(queue: string, flags: Flags, work: (selection: Selection) => Promise<void>): Promise<void> {
   const { id, error, routingKey, olderThan, newerThan, limit } = flags;
   const filter = given({ id, error, routingKey, olderThan, newerThan, limit });
-  return withBroker(flags, (warren, queueName, broker) =>
-    work({ deadLetters: new DeadLetters(warren), queue: queueName(queue), broker, filter, signal: interruption() }),
+  return withBroker(
+    flags,
+    (warren, queueName, broker) =>
+      work({ deadLetters: new DeadLetters(warren), queue: queueName(queue), broker, filter, signal: interruption() }),
+    queue.trim() === OUTBOX_DEAD_LETTERS,
   ).catch((error: unknown) => {
     // The name of the method means nothing on a command line.
     if (error instanceof ConfigError) error.message = error.message.replace(/^DeadLetters\.\w+: /, '');

@@ -19,6 +19,8 @@ export interface Prerequisite {
   met: boolean;
   /** It includes the queues that take the message, so a message that is returned shows that it is missing. */
   readonly hasQueues: boolean;
+  /** What it declares, for a message that is stored now and sent by another process. */
+  readonly plan?: TopologyPlan;
   /** Declares it. Rejects with a `TopologyError` if the broker objects. */
   meet(session: Session): Promise<void>;
 }
@@ -84,6 +86,7 @@ export class TopologyManager {
     const onlyRetryQueues = plan.exchanges.length === 0 && plan.queues.every(({ role }) => role === 'retry');
     const prerequisite: Prerequisite = {
       met: false,
+      plan,
       hasQueues: plan.queues.length > 0,
       meet: async (session) => {
         const [first] = await this.apply(session, plan, onlyRetryQueues ? 'confirm' : 'check');

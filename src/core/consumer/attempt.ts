@@ -22,6 +22,8 @@ export interface Handler {
   readonly manual?: boolean;
   /** The pipeline may return messages, so an early `ack()` takes effect only when the pipeline has returned. */
   readonly produces?: boolean;
+  /** Only the pipeline's success acks, so `ack()` does nothing. */
+  readonly ignoresAck?: boolean;
   /** Turns the body into the payload, or throws why it cannot. The stand-in decodes as well as it can, for `orderBy`. */
   decode(delivery: Delivery): unknown;
   /** Runs the pipeline. A synchronous handler stays synchronous. */
@@ -136,7 +138,7 @@ export class Attempt implements DeliveryControls {
   }
 
   ack(): void {
-    this.owner.request(this, 'ack');
+    if (!this.handler.ignoresAck) this.owner.request(this, 'ack');
   }
 
   retry(error: unknown): void {

@@ -93,6 +93,13 @@ export class Consumer {
     await this.applyPrefetch(true);
   }
 
+  /** Takes no messages while there is a `problem`, such as a database that is down. Call it with nothing when that is over. */
+  waitFor(problem: string | undefined): void {
+    const { admission } = this.dispatcher;
+    admission.lacking = problem;
+    if (admission.phase === 'running') void this.applyPrefetch(problem !== undefined);
+  }
+
   /** Ends a pause, or starts again after a drain. */
   async resume(): Promise<void> {
     const { admission } = this.dispatcher;
@@ -110,12 +117,12 @@ export class Consumer {
 
   status(): ConsumerStatus {
     const { state, spec, source } = this;
-    const { load, buffer } = this.dispatcher;
+    const { load, buffer, admission } = this.dispatcher;
     return {
       queue: spec.queue.name,
       brokerName: spec.queue.declaration.name,
       state,
-      problem: state === 'waiting' ? source.problem : undefined,
+      problem: state === 'waiting' ? (admission.lacking ?? source.problem) : undefined,
       concurrency: spec.concurrency,
       prefetch: source.prefetch,
       running: load.running,
@@ -128,10 +135,11 @@ export class Consumer {
   }
 
   private get state(): ConsumerState {
-    const { phase, paused, breaker } = this.dispatcher.admission;
+    const { phase, paused, lacking, breaker } = this.dispatcher.admission;
     if (!this.enabled) return 'disabled';
     if (phase === 'draining' || phase === 'stopped') return phase;
     if (paused) return 'paused';
+    if (lacking !== undefined) return 'waiting';
     if (breaker && breaker.state !== 'closed') return 'tripped';
     return this.source.isSubscribed ? 'consuming' : 'waiting';
   }

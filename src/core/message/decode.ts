@@ -11,9 +11,8 @@ import { parseJson } from './json.js';
  * - `by-content-type`: neither an option nor a declared type says what is wanted.
  * - `json-if-labelled`: text, unless the content type says JSON.
  * - `json-or-string`: JSON, but a body labelled as text is a string unless it holds a JSON object or array.
- * - `optional-json-or-string`: the same, and an empty body without a content type is `undefined`.
  */
-export type Decoding = Format | 'by-content-type' | 'json-if-labelled' | 'json-or-string' | 'optional-json-or-string';
+export type Decoding = Format | 'by-content-type' | 'json-if-labelled' | 'json-or-string';
 
 const UTF8 = new TextDecoder('utf-8', { fatal: true });
 const JSON_TYPE = /^\s*(?:[^;]*[/+-])?json\s*(?:;|$)/i;
@@ -48,8 +47,7 @@ export function decode(
   }
 
   if (decoding === 'json-if-labelled') decoding = JSON_TYPE.test(contentType) ? 'json' : 'text';
-  if (decoding === 'optional-json-or-string' && body.length === 0 && !contentType) return undefined;
-  const takesString = decoding === 'json-or-string' || decoding === 'optional-json-or-string';
+  const takesString = decoding === 'json-or-string';
   const format = takesString ? 'json' : decoding === 'by-content-type' ? formatOf(contentType) : (decoding as Format);
   if (packed && (format === 'json' || format === 'text')) {
     throw new InvalidPayloadError(

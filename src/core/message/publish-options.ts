@@ -19,12 +19,20 @@ export interface PublishOptions extends Omit<MessageProperties, 'headers' | 'del
   readonly signal?: AbortSignal;
   /** Has the broker hold the message first: up to 30 days, rounded up to whole seconds. */
   readonly delay?: Duration;
+  /**
+   * An open transaction of the module's `database`. The message is published if, and only if, that commits. In a
+   * transactional handler the default is the handler's transaction, and `false` publishes at once.
+   */
+  readonly transaction?: object | false;
 }
+
+/** The options that a contract may fix. */
+export type ContractOptions = Omit<PublishOptions, 'transaction'>;
 
 const upTo = (limit: number) => (value: unknown) => milliseconds(value) <= limit;
 
-/** What each of the `PublishOptions` accepts. */
-export const PUBLISH_RULES: Rules<PublishOptions> = {
+/** What each of the `ContractOptions` accepts. */
+export const CONTRACT_RULES: Rules<ContractOptions> = {
   headers: is.object,
   contentType: is.shortString,
   contentEncoding: is.shortString,
@@ -42,4 +50,14 @@ export const PUBLISH_RULES: Rules<PublishOptions> = {
   format: formatRule,
   signal: is.signal,
   delay: rule("milliseconds or a string such as '10s', up to 30d", upTo(LONGEST_DELAY)),
+};
+
+/** What each of the `PublishOptions` accepts. */
+export const PUBLISH_RULES: Rules<PublishOptions> = {
+  ...CONTRACT_RULES,
+  // A transaction object leads to its connection's password.
+  transaction: {
+    ...rule('an open transaction, or false', (value) => value === false || Object(value) === value),
+    secret: true,
+  },
 };

@@ -1,5 +1,5 @@
 import { PublishRefusedError } from '../errors.js';
-import { PUBLISH_RULES, type PublishOptions } from '../message/publish-options.js';
+import { CONTRACT_RULES, type PublishOptions } from '../message/publish-options.js';
 import { validate } from '../message/schema.js';
 import type { Contract } from '../topology/values.js';
 import { andThen, isThenable } from '../util/async.js';
@@ -11,7 +11,7 @@ const WILDCARD = /(?:^|\.)[*#](?:\.|$)/;
 
 /** The options of a publish by a contract: the contract's, then the call's own. */
 export function contractOptions(contract: Contract, payload: unknown, own: PublishOptions | undefined): PublishOptions {
-  checkCallOptions(contract.options, PUBLISH_RULES);
+  checkCallOptions(contract.options, CONTRACT_RULES);
   if (WILDCARD.test(contract.routingKey)) {
     throw new PublishRefusedError(
       'invalid',

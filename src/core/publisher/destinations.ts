@@ -99,7 +99,7 @@ class DeclaredOnUse implements Prerequisite {
   private session: Session | undefined = undefined;
 
   constructor(
-    private readonly plan: TopologyPlan,
+    readonly plan: TopologyPlan,
     private readonly declare: boolean,
   ) {
     this.hasQueues = plan.queues.length > 0;

@@ -13,6 +13,9 @@ import { type Settle, settling, type Sink } from './sink/sink.js';
 /** One step of the publish pipeline. It changes the message, or throws to refuse it. It runs in the caller's async context. */
 export type PublishStep = (message: PreparedMessage, options: PublishOptions, payload: unknown) => void;
 
+/** Gives the sink of a publication that is not to go straight to the broker, or throws to refuse it. */
+export type ChooseSink = (options: PublishOptions | undefined) => Sink | undefined;
+
 /** The step that checks and copies the headers. Before it they are the caller's own object, which no step may change. */
 export const encodeHeaders: PublishStep = ({ properties }) => {
   properties.headers &&= toWireHeaders(properties.headers);
@@ -23,6 +26,7 @@ const NO_OPTIONS: PublishOptions = {};
 /** The one way from a publication to a sink: check the options, validate, encode, and run the steps. */
 export class PublishPipeline {
   private steps: readonly PublishStep[] = [encodeHeaders];
+  private chooseSink: ChooseSink = () => undefined;
 
   constructor(
     readonly limits: Required<Limits>,
@@ -31,7 +35,8 @@ export class PublishPipeline {
   ) {}
 
   /** Sets the steps, which must include `encodeHeaders`. A step that the app does not use is left out as a falsy value. */
-  use(steps: readonly (PublishStep | undefined | false)[]): void {
+  use(steps: readonly (PublishStep | undefined | false)[], chooseSink: ChooseSink): void {
+    this.chooseSink = chooseSink;
     this.steps = steps.filter((step) => !!step);
   }
 
@@ -50,8 +55,9 @@ export class PublishPipeline {
       return message.post(settle, undefined, signal);
     };
     try {
-      this.sink.checkRoom();
-      const prepared = this.prepare(publication);
+      const sink = this.sinkFor(publication);
+      sink.checkRoom();
+      const prepared = this.prepare(publication, sink);
       if (prepared instanceof PreparedMessage) return post(prepared);
       prepared.then(post).catch(settle);
     } catch (error) {
@@ -61,22 +67,24 @@ export class PublishPipeline {
   }
 
   /** Builds the message of a publication without sending it. The result is a promise only if a schema is asynchronous. */
-  prepare(publication: Publication): PreparedMessage | Promise<PreparedMessage> {
+  prepare(
+    publication: Publication,
+    sink: Sink = this.sinkFor(publication),
+  ): PreparedMessage | Promise<PreparedMessage> {
     const { destinations } = this;
     const { payload, options } = publication;
-    if (options !== undefined) checkCallOptions(options, PUBLISH_RULES);
     if ('contract' in publication) {
       const { contract } = publication;
       const all = contractOptions(contract, payload, options);
       return andThen(contractPayload(contract, payload), (checked) =>
-        this.encode(destinations.exchange(contract.exchange), contract.routingKey, checked.payload, all),
+        this.encode(sink, destinations.exchange(contract.exchange), contract.routingKey, checked.payload, all),
       );
     }
     if ('queue' in publication) {
       const { name, needs } = destinations.queue(publication.queue);
-      return this.encode({ name: '', needs }, name, payload, options);
+      return this.encode(sink, { name: '', needs }, name, payload, options);
     }
-    return this.encode(destinations.exchange(publication.exchange), publication.routingKey, payload, options);
+    return this.encode(sink, destinations.exchange(publication.exchange), publication.routingKey, payload, options);
   }
 
   /** Builds a message from an encoded payload and checked options, and runs the steps on it. */
@@ -86,13 +94,24 @@ export class PublishPipeline {
     return message;
   }
 
-  private encode(exchange: Destination, routingKey: string, payload: unknown, options = NO_OPTIONS): PreparedMessage {
+  private sinkFor({ options }: Publication): Sink {
+    if (options !== undefined) checkCallOptions(options, PUBLISH_RULES);
+    return this.chooseSink(options) ?? this.sink;
+  }
+
+  private encode(
+    sink: Sink,
+    exchange: Destination,
+    routingKey: string,
+    payload: unknown,
+    options = NO_OPTIONS,
+  ): PreparedMessage {
     const route: Route = {
       kind: 'publish',
       exchange: exchange.name,
       routingKey,
       needs: exchange.needs,
-      sink: this.sink,
+      sink,
     };
     return this.build(route, encode(payload, options.format), options, payload);
   }

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { PublishOptions } from '../message/publish-options.js';
+import type { ContractOptions } from '../message/publish-options.js';
 import type { ExchangeType, Table } from '../transport/wire.js';
 import type { Duration } from '../util/duration.js';
 
@@ -65,7 +65,7 @@ export interface Contract<Input = unknown, Output = Input> {
   readonly exchange: Exchange | string;
   readonly routingKey: string;
   readonly schema: StandardSchemaV1<Input, Output> | undefined;
-  readonly options: PublishOptions;
+  readonly options: ContractOptions;
 }
 
 /** The payload that a handler of the contract receives. */
@@ -131,7 +131,7 @@ export function message<Input = unknown, Output = Input>(
   exchange: Exchange | string,
   routingKey: string,
   schema?: StandardSchemaV1<Input, Output>,
-  options: PublishOptions = {},
+  options: ContractOptions = {},
 ): Contract<Input, Output> {
   return { kind: 'message', exchange, routingKey, schema, options };
 }

@@ -4,6 +4,7 @@ import type { Context } from '../../core/context.js';
 import type { Sink } from '../../core/publisher/sink/sink.js';
 import type { Planner } from '../../core/topology/planner.js';
 import type { Transport } from '../../core/transport/transport.js';
+import type { LetterStore } from './letter-store.js';
 
 /** What reading and replaying dead letters needs of a connection. */
 export interface BrokerAccess {
@@ -13,4 +14,5 @@ export interface BrokerAccess {
   readonly planner: Planner;
   readonly topology: TopologyManager;
   readonly transport: Pick<Transport, 'inProcess'>;
+  letterStore(name: string): LetterStore | undefined;
 }

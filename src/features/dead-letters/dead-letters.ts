@@ -9,6 +9,7 @@ import { checkOptions, is, isShortString } from '../../core/util/rules.js';
 import type { BrokerAccess } from './broker-access.js';
 import { type DeadLetter, readDeadLetter, replayCopy } from './dead-letter.js';
 import { compileFilter, type DeadLetterFilter } from './filter.js';
+import { passOver } from './letter-store.js';
 import { type LockedScan, openScan } from './open-scan.js';
 
 /** How far a call has come. */
@@ -33,6 +34,7 @@ export interface DeadLetterOptions {
 type Action = (letters: readonly DeadLetter[], queue: string) => Promise<boolean[]>;
 
 const PURGE = 'DeadLetters.purge';
+const REPLAY = 'DeadLetters.replay';
 
 /**
  * Lists, replays and purges dead letters. `queue` is the work queue, by its value or its name in code. Each call covers
@@ -77,7 +79,7 @@ export class DeadLetters {
     const resend: Action = (letters, name) =>
       Promise.all(letters.map((letter) => send(this.broker.sink, replayCopy(letter, name)).then(() => true, failed)));
 
-    const count = await this.remove('DeadLetters.replay', queue, filter, options, resend, stop.signal);
+    const count = await this.remove(REPLAY, queue, filter, options, resend, stop.signal);
     if (failures.length > 0) throw stop.signal.reason ?? failures[0];
     return count;
   }
@@ -100,12 +102,8 @@ export class DeadLetters {
     if (unset) throw new ConfigError(`${where}: ${unset} is undefined. Give it a value, or leave it out to match all.`);
 
     let count = 0;
-    const counted: Action = async (letters, name) => {
-      const leaving = stop?.aborted ? [] : await action(letters, name);
-      count += leaving.filter(Boolean).length;
-      return leaving;
-    };
-    const pass = this.pass(where, queue, filter, options, counted);
+    const untilStopped: Action = async (letters, name) => (stop?.aborted ? [] : action(letters, name));
+    const pass = this.pass(where, queue, filter, options, untilStopped, (done) => (count = done));
     while (!(await pass.next()).done) if (stop?.aborted) await pass.return(undefined);
     return count;
   }
@@ -117,9 +115,28 @@ export class DeadLetters {
     filter: DeadLetterFilter,
     options: DeadLetterOptions = {},
     action?: Action,
+    counted?: (done: number) => void,
   ): AsyncGenerator<DeadLetter[]> {
     const matches = compileFilter(where, filter, this.broker.context.clock.now());
     checkOptions(where, options, { onProgress: is.function, signal: is.signal });
+    const progressed = (progress: DeadLetterProgress): void => {
+      counted?.(progress.done);
+      options.onProgress?.(progress);
+    };
+    const store = typeof queue === 'string' ? this.broker.letterStore(queue.trim()) : undefined;
+    if (store) {
+      const { signal } = options;
+      const verb = action && (where === REPLAY ? 'replay' : 'purge');
+      const limit = filter.limit ?? Infinity;
+      return yield* passOver(store, {
+        name: (queue as string).trim(),
+        matches,
+        limit,
+        action: verb,
+        signal,
+        progressed,
+      });
+    }
     const deletesAll = where === PURGE && Object.keys(filter).length === 0;
     const { name, scan, guard, finish } = await this.open(where, queue, options.signal, deletesAll);
     const batches = scan.batches();
@@ -144,7 +161,7 @@ export class DeadLetters {
           const tags = chosen.filter((_, index) => leaving[index]).map(({ tag }) => tag);
           await channel.remove(tags).catch(guard);
           done += action ? tags.length : letters.length;
-          options.onProgress?.({ total: scan.total, scanned, done });
+          progressed({ total: scan.total, scanned, done });
         })();
         acting.catch(ignore);
         yield letters;

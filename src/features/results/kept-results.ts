@@ -4,6 +4,7 @@ import type { Attempt, Produced } from '../../core/consumer/attempt.js';
 import { PermanentError } from '../../core/errors.js';
 import { publishedBody } from '../../core/message/copy.js';
 import { Header, isPublisherHeader, pickHeaders } from '../../core/message/headers.js';
+import { parseTagged, stringifyTagged } from '../../core/message/tagged-json.js';
 import type { Outgoing, Table } from '../../core/transport/wire.js';
 import { messageOf } from '../../core/util/text.js';
 
@@ -34,7 +35,7 @@ export function keepResults(letter: Outgoing, unsent: Produced): Outgoing {
       body,
     };
   });
-  const json = Buffer.from(JSON.stringify(results, tagged));
+  const json = Buffer.from(stringifyTagged(results));
   const own = publishedBody(letter);
   const headers = pickHeaders(
     letter.properties.headers,
@@ -57,21 +58,8 @@ export function hasKeptResults({ owner: { message, queue } }: Attempt): boolean 
 export function readKeptResults({ owner: { message } }: Attempt): KeptResult[] {
   const json = message.properties.headers![Header.results] ?? message.body.subarray(publishedBody(message).length);
   try {
-    return [...(JSON.parse(String(json), untagged) as KeptResult[])];
+    return [...(parseTagged(String(json)) as KeptResult[])];
   } catch (cause) {
     throw new PermanentError(`The results that this dead letter keeps cannot be read: ${messageOf(cause)}`, { cause });
   }
-}
-
-/** JSON has no bytes and no bigint. */
-function tagged(this: Table, key: string, value: unknown): unknown {
-  const original = this[key];
-  if (Buffer.isBuffer(original)) return { '!': 'base64', text: original.toString('base64') };
-  return typeof original === 'bigint' ? { '!': 'bigint', text: String(original) } : value;
-}
-
-function untagged(_: string, value: unknown): unknown {
-  const { '!': tag, text } = Object(value) as Table;
-  if (typeof text !== 'string') return value;
-  return tag === 'base64' ? Buffer.from(text, 'base64') : tag === 'bigint' ? BigInt(text) : value;
 }

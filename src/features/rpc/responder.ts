@@ -9,7 +9,7 @@ import { compose } from '../../core/publisher/compose.js';
 import type { PreparedMessage, Route } from '../../core/publisher/prepared-message.js';
 import type { PublishPipeline } from '../../core/publisher/publish-pipeline.js';
 import type { Sink } from '../../core/publisher/sink/sink.js';
-import { DIRECT_REPLY_TO } from '../../core/transport/wire.js';
+import { DIRECT_REPLY_TO, type Outgoing } from '../../core/transport/wire.js';
 import { andThen } from '../../core/util/async.js';
 import { describeError, redact } from '../../core/util/text.js';
 import type { Disclose, PublicFailure, ReplyStyle } from './reply-style.js';
@@ -59,6 +59,14 @@ export class Responder {
     } catch (error) {
       return [...produced, this.failureReply(error, attempt)!];
     }
+  }
+
+  /** Answers a duplicate of a request with the reply that the first copy got. */
+  repeatReply(attempt: Attempt, first: Pick<Outgoing, 'body' | 'properties'> | undefined): Produced {
+    if (!first) throw new ReplyError('The message was handled before, when it asked for no reply.', 'ALREADY_HANDLED');
+    const encoded = { body: first.body, contentType: first.properties.contentType! };
+    const options = { ...REPLY_OPTIONS, headers: first.properties.headers };
+    return [asReply(compose(this.routeOf(attempt), encoded, options, Infinity), attempt)];
   }
 
   /** Never throws. */

@@ -34,7 +34,7 @@ export class Tracing {
       attempts.map(({ delivery }) => delivery),
       async (end) => {
         try {
-          await next();
+          await next(attempts);
         } catch (error) {
           end({ error });
           throw error;

@@ -32,3 +32,8 @@ export function Ctx(): ParameterDecorator {
 export function Payloads(type: Type, ...pipes: Pipe[]): ParameterDecorator {
   return addParameter(ParameterKind.payload, { each: type } satisfies Elements, pipes);
 }
+
+/** The transaction of a handler with `transactional`: the transaction object of the module's database library. */
+export function Tx(): ParameterDecorator {
+  return addParameter(ParameterKind.transaction, undefined, []);
+}

@@ -16,7 +16,7 @@ import { REGISTRY, REGISTRY_PROPERTY } from '../tokens.js';
 /** The options of `@Publish`. */
 export interface PublishResultOptions<Result = unknown> extends Omit<
   PublishOptions,
-  'messageId' | 'signal' | 'headers'
+  'messageId' | 'signal' | 'headers' | 'transaction'
 > {
   /** The headers, or a function of each result that gives them. Only a handler that its consumer calls has a `delivery`. */
   readonly headers?: Table | ((result: Result, delivery: Delivery) => Table);

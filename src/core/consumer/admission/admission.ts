@@ -7,6 +7,8 @@ import type { PoisonGuard } from './poison-guard.js';
 export class Admission {
   phase: 'new' | 'running' | 'draining' | 'stopped' = 'new';
   paused = false;
+  /** What the handlers lack. Until it is back, messages wait in the queue. */
+  lacking: string | undefined = undefined;
   /** A drain has begun, but the consumer goes on with messages that are better handled than requeued. */
   isFinishingBacklog = false;
   /** The channel is about to be replaced, which must wait until no message is active. */
@@ -19,9 +21,9 @@ export class Admission {
     readonly breaker: CircuitBreaker | undefined,
   ) {}
 
-  /** Whether a pause or the breaker keeps messages from starting. */
+  /** Whether a pause, the breaker or a lack keeps messages from starting. */
   get isHeldBack(): boolean {
-    return this.paused || this.breaker?.state === 'open';
+    return this.paused || this.lacking !== undefined || this.breaker?.state === 'open';
   }
 
   /** Whether the consumer starts no message until it is resumed, or its breaker's pause is over. */

@@ -7,8 +7,10 @@ import type { Attempt, Produced } from '../attempt.js';
 import { compose, type Next, NOTHING_PRODUCED, type Step } from '../pipeline.js';
 import { type Invoke, readPayload } from './invoke.js';
 
-/** Wraps one call of a batch handler, as a `Step` wraps one message. */
-export type BatchStep = (attempts: readonly Attempt[], next: () => Promise<void>) => Promise<void>;
+/** Wraps one call of a batch handler, as a `Step` wraps one message. It may pass on fewer attempts than it got. */
+export type BatchStep = (attempts: readonly Attempt[], next: NextOfBatch) => Promise<void>;
+
+type NextOfBatch = (attempts: readonly Attempt[]) => Promise<void>;
 
 /** What a batch handler is made of. */
 export interface BatchHandler {
@@ -22,6 +24,8 @@ export interface BatchHandler {
 interface Member {
   readonly attempt: Attempt;
   payload: unknown;
+  /** A call has had the payload, and may have changed it. */
+  isUsed: boolean;
   failure?: { readonly error: unknown };
 }
 
@@ -69,7 +73,7 @@ export function batchPipeline(steps: readonly (Step | undefined | false)[], hand
     };
     const join = (payload: unknown): Promise<Produced> => {
       if (hasArrived) throw new Error('A message can join its batch only once.');
-      const member: Member = { attempt, payload, failure: undefined };
+      const member: Member = { attempt, payload, isUsed: false, failure: undefined };
       hasArrived = true;
       batchCall.arrive(member);
       return batchCall.done.then(() => (member.failure ? Promise.reject(member.failure.error) : NOTHING_PRODUCED));
@@ -106,19 +110,25 @@ async function runSingly(handler: BatchHandler, members: readonly Member[], erro
     if (member.attempt.outcome) continue;
     try {
       member.attempt.owner.channelClosed.throwIfAborted();
-      // The failed call may have changed the payload.
-      member.payload = await readPayload(member.attempt, handler.schema);
       await inCleanContext((one) => run(handler, one), [member]);
-    } catch (unreadable) {
-      member.failure = { error: unreadable };
+    } catch (closed) {
+      member.failure = { error: closed };
     }
   }
 }
 
-function call({ invoke, steps }: BatchHandler, members: readonly Member[]): Promise<void> {
-  const attempts = members.map(({ attempt }) => attempt);
-  const payloads = members.map(({ payload }) => payload);
-  const deliveries = attempts.map(({ delivery }) => delivery);
-  const last = async (): Promise<void> => resolveResult(invoke(payloads, deliveries), ignore);
-  return steps.reduceRight<() => Promise<void>>((next, step) => (step ? () => step(attempts, next) : next), last)();
+function call({ invoke, schema, steps }: BatchHandler, members: readonly Member[]): Promise<void> {
+  const all = members.map(({ attempt }) => attempt);
+  const last: NextOfBatch = async (attempts) => {
+    const wanted = attempts.length < all.length ? new Set(attempts) : undefined;
+    const chosen = wanted ? members.filter(({ attempt }) => wanted.has(attempt)) : members;
+    for (const member of chosen) {
+      if (member.isUsed) member.payload = await readPayload(member.attempt, schema);
+      member.isUsed = true;
+    }
+    const payloads = chosen.map(({ payload }) => payload);
+    const deliveries = attempts.map(({ delivery }) => delivery);
+    return resolveResult(invoke(payloads, deliveries), ignore);
+  };
+  return steps.reduceRight<NextOfBatch>((next, step) => (step ? (attempts) => step(attempts, next) : next), last)(all);
 }

@@ -1,0 +1,86 @@
+import type { Context } from '../../core/context.js';
+import { ConfigError, ConnectionError } from '../../core/errors.js';
+import { backoff, Condition, sleep, within } from '../../core/util/async.js';
+import { inCleanContext } from '../../core/util/clean-context.js';
+import { formatDuration } from '../../core/util/duration.js';
+import { describeError } from '../../core/util/text.js';
+import { prepareSchema } from './schema.js';
+import { isOutage } from './sql-errors.js';
+import type { Sql } from './sql.js';
+
+/** Fails on a server that is read-only, as a former primary is after a failover. */
+const WRITE_NOTHING = 'DELETE FROM warren.inbox WHERE false';
+const LONGEST_PAUSE = 1000;
+
+/** Knows whether the database can be used, and while it cannot, tries it until it can. */
+export class Availability {
+  /** Why the database cannot be used. */
+  problem: string | undefined = 'the database has not answered yet';
+  private readonly listeners: (() => void)[] = [];
+  private probing: Promise<void> | undefined;
+  /** What no wait can cure: a wrong login, or missing tables or rights. */
+  private refusal: unknown;
+  private readonly decided = new Condition(() => this.problem === undefined || this.refusal !== undefined);
+
+  constructor(
+    private readonly context: Context,
+    private readonly sql: Sql,
+    private readonly createTables: boolean,
+    private readonly stopping: AbortSignal,
+  ) {}
+
+  onChange(listener: () => void): void {
+    this.listeners.push(listener);
+  }
+
+  /** Resolves once the tables are ready, or at once if the app is `lazy`. */
+  async start(): Promise<void> {
+    const { lazy, connectTimeout } = this.context.settings;
+    this.check();
+    if (lazy) return;
+    await within(connectTimeout, this.decided.wait());
+    if (this.problem === undefined) return;
+    if (this.refusal instanceof ConfigError) throw this.refusal;
+    if (this.refusal) throw new ConnectionError(`Could not start: ${this.problem}`, { cause: this.refusal });
+    throw new ConnectionError(`Could not start within ${formatDuration(connectTimeout)}: ${this.problem}`);
+  }
+
+  /** Call it when a statement has failed in a way that may mean an outage. One broken connection alone is none. */
+  check(): void {
+    if (this.stopping.aborted) return;
+    this.probing ??= inCleanContext(() => this.probe(), undefined).finally(() => (this.probing = undefined));
+  }
+
+  private async probe(): Promise<void> {
+    const { log } = this.context;
+    for (let failures = 0; !this.stopping.aborted; failures++) {
+      try {
+        await prepareSchema(this.sql, this.createTables);
+        await this.sql.query(WRITE_NOTHING);
+        if (failures > 0) log.info('outages of the database', 'The database can be used again.');
+        return this.become(undefined);
+      } catch (error) {
+        if (this.stopping.aborted) return;
+        const cause = describeCause(error);
+        if (error instanceof ConfigError || !isOutage(error)) this.refusal = error;
+        if (failures === 0)
+          log.warn('outages of the database', `The database cannot be used, so transactional handlers wait: ${cause}`);
+        this.become(`the database cannot be used: ${cause}`);
+      }
+      await sleep(Math.min(backoff(failures), LONGEST_PAUSE), this.stopping);
+    }
+  }
+
+  private become(problem: string | undefined): void {
+    if (problem === this.problem) return;
+    this.problem = problem;
+    this.decided.check();
+    for (const listener of this.listeners) listener();
+  }
+}
+
+/** A refused connection to a host with several addresses is an `AggregateError` without a message. */
+export function describeCause(error: unknown): string {
+  const { name, message } = describeError((error as Partial<AggregateError> | undefined)?.errors?.[0] ?? error);
+  return message || name;
+}

@@ -1,0 +1,35 @@
+import type { Attempt } from '../../../core/consumer/attempt.js';
+import { PermanentError } from '../../../core/errors.js';
+import type { Delivery } from '../../../core/message/delivery.js';
+import { messageOf, outline } from '../../../core/util/text.js';
+import { digest } from '../literals.js';
+
+/** A handler's `idempotencyKey`. */
+export type KeyOf = (payload: unknown, delivery: Delivery) => unknown;
+
+/** What the inbox knows a message by. Throws a `PermanentError` if nothing identifies the message. */
+export function inboxKey(attempt: Attempt, vhost: string, keyOf: KeyOf | undefined): string {
+  return digest(vhost, attempt.owner.queue.declaration.name, keyOf ? ownKey(attempt, keyOf) : messageIdOf(attempt));
+}
+
+function messageIdOf({ delivery: { messageId } }: Attempt): string {
+  // Bytes that are not UTF-8 all read as U+FFFD, so different ids could pass for one.
+  if (messageId?.trim() && !messageId.includes('\uFFFD')) return messageId;
+  throw new PermanentError(
+    `The message has no messageId${messageId?.trim() ? ' that is text' : ''}, so a transactional handler cannot recognise its duplicates. Have its publisher set one, or add idempotencyKey to @Consumer.`,
+  );
+}
+
+function ownKey(attempt: Attempt, keyOf: KeyOf): string {
+  const payload = attempt.read();
+  let key: unknown;
+  try {
+    key = keyOf(payload, attempt.delivery);
+  } catch (cause) {
+    throw new PermanentError(`idempotencyKey threw for this message: ${messageOf(cause)}`, { cause });
+  }
+  if ((typeof key === 'string' && key.trim()) || Number.isFinite(key) || typeof key === 'bigint') return String(key);
+  throw new PermanentError(
+    `idempotencyKey gave ${outline(key)} for this message. Have it return a number, or a string that is not blank.`,
+  );
+}

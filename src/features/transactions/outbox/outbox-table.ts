@@ -1,0 +1,158 @@
+import type { Row } from '../database.js';
+import { bytes, integer, interval, lockKey, text } from '../literals.js';
+import { READ_COMMITTED } from '../sql.js';
+import type { Snapshot } from './floor.js';
+
+/** `new` rows leave in order. A row that failed waits as `retry`, and after its last attempt is kept as `dead`. */
+export type RowState = 'new' | 'retry' | 'dead';
+
+/** The rows of one broker account that are in one state. */
+export interface RowGroup {
+  readonly account: string;
+  readonly state: RowState;
+}
+
+/** A row of `warren.outbox`. Times are in milliseconds. */
+export interface OutboxRow {
+  readonly id: string;
+  readonly createdAt: number;
+  readonly envelope: string;
+  readonly body: Buffer;
+  readonly attempts: number;
+  /** The last failure, as JSON. */
+  readonly failure: string | null;
+}
+
+/** A row that goes back into the table, to be tried again after `wait` milliseconds. */
+export interface ReturnedRow extends OutboxRow {
+  readonly state: RowState;
+  readonly wait: number;
+}
+
+/** The rows that a round has taken. */
+export interface Taken {
+  readonly rows: readonly OutboxRow[];
+  /** More rows may be waiting. */
+  readonly isFull: boolean;
+  /** The database's time. */
+  readonly now: number;
+  readonly snapshot: Snapshot;
+}
+
+const MAX_ROWS = 2000;
+const MAX_BYTES = 4 * 1024 * 1024;
+
+const inMilliseconds = (time: string): string => `floor(date_part('epoch', ${time}) * 1000)::bigint::text`;
+
+/** The columns that `readRow` needs. */
+export const ROW_COLUMNS = `id::text, ${inMilliseconds('created_at')} AS created, envelope, encode(body, 'hex') AS body, attempts::text, failure`;
+
+/**
+ * A deletion that a crash undoes only causes a duplicate, so the commit need not wait for the disk. A process that
+ * freezes loses its turn after 30 s. The table's statistics are always out of date, so the plan is fixed to the index.
+ */
+const ROUND_SETTINGS = `SELECT ${Object.entries({
+  synchronous_commit: 'off',
+  idle_in_transaction_session_timeout: '30s',
+  enable_seqscan: 'off',
+  enable_bitmapscan: 'off',
+  jit: 'off',
+})
+  .map(([name, value]) => `set_config('${name}', '${value}', true)`)
+  .join()}`;
+
+/** Reads the `ROW_COLUMNS`. */
+export function readRow({ id, created, envelope, body, attempts, failure = null }: Row): OutboxRow {
+  return {
+    id: id!,
+    createdAt: Number(created),
+    envelope: envelope!,
+    body: Buffer.from(body!, 'hex'),
+    attempts: Number(attempts),
+    failure,
+  };
+}
+
+/** A query for the `ctid` of the first rows that meet `condition`: as many as a process can hold at once. */
+export function firstRows(condition: string): string {
+  return `SELECT ctid FROM (
+    SELECT ctid, sum(size) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) - size AS before FROM (
+      SELECT ctid, id, octet_length(body) + octet_length(envelope) AS size FROM warren.outbox
+      WHERE ${condition} ORDER BY id LIMIT ${MAX_ROWS}
+    ) AS head
+  ) AS sized WHERE before < ${MAX_BYTES}`;
+}
+
+/** The statements on the rows of one outbox. */
+export class OutboxTable {
+  /** The condition that selects them. */
+  readonly own: string;
+  /** The app's account, as the table gives it back. */
+  readonly account: string;
+  private readonly owner: string;
+
+  constructor(
+    private readonly name: string,
+    account: string,
+  ) {
+    this.account = encodeURIComponent(account);
+    this.own = `outbox = ${text(name)}`;
+    this.owner = `${text(name)},${text(this.account)}`;
+  }
+
+  values(envelope: string, body: Buffer): string {
+    return `(${this.owner},${text(envelope)},${bytes(body)})`;
+  }
+
+  insertion(values: readonly string[]): string {
+    return `INSERT INTO warren.outbox (outbox,account,envelope,body) VALUES ${values.join()}`;
+  }
+
+  /** The opening statements of a round. They delete the first rows of a group above `floor`, unless another round has the turn. */
+  take({ account, state }: RowGroup, floor: bigint): string[] {
+    const isDue = state === 'new' ? `id > ${integer(floor)}` : 'retry_at <= now()';
+    const condition = `${this.own} AND account = ${text(account)} AND state = '${state}' AND ${isDue} AND (SELECT granted FROM turn)`;
+    const take = `WITH turn AS (SELECT pg_try_advisory_xact_lock(${lockKey(this.name, account, state)}) AS granted),
+taken AS (DELETE FROM warren.outbox WHERE ctid = ANY (ARRAY(${firstRows(condition)})) RETURNING *)
+SELECT ${ROW_COLUMNS} FROM (SELECT * FROM taken ORDER BY id) AS ordered
+UNION ALL SELECT NULL, ${inMilliseconds('clock_timestamp()')}, txid_current_snapshot()::text, NULL, NULL, NULL FROM turn WHERE granted`;
+    return [READ_COMMITTED, ROUND_SETTINGS, take];
+  }
+
+  /** Reads the result of `take`. There is none if another round has the turn. */
+  taken(result: readonly Row[]): Taken | undefined {
+    const summary = result.find(({ id }) => id === null);
+    if (!summary) return undefined;
+    const rows = result.filter((row) => row !== summary).map(readRow);
+    const size = rows.reduce((sum, { envelope, body }) => sum + envelope.length + body.length, 0);
+    const [xmin, xmax] = summary['envelope']!.split(':', 2).map(BigInt) as [bigint, bigint];
+    const isFull = rows.length === MAX_ROWS || size >= MAX_BYTES;
+    return { rows, isFull, now: Number(summary['created']), snapshot: { xmin, xmax } };
+  }
+
+  /** The statement that puts taken rows back under their own ids. */
+  putBack(account: string, rows: readonly ReturnedRow[]): string {
+    const values = rows.map((row) =>
+      [
+        integer(row.id),
+        `to_timestamp(${integer(row.createdAt)} / 1000.0)`,
+        text(this.name),
+        text(account),
+        text(row.state),
+        text(row.envelope),
+        bytes(row.body),
+        integer(row.attempts),
+        row.state === 'retry' ? `clock_timestamp() + ${interval(row.wait)}` : 'NULL',
+        row.failure === null ? 'NULL' : text(row.failure),
+      ].join(),
+    );
+    return `INSERT INTO warren.outbox (id,created_at,outbox,account,state,envelope,body,attempts,retry_at,failure) VALUES (${values.join('),(')})`;
+  }
+
+  /** The query that sums up each group: its `count`, the `age` of its oldest row, and the id of the `first` that is due. */
+  survey(): string {
+    return `SELECT account, state, count(*)::text AS count, ${inMilliseconds('clock_timestamp() - min(created_at)')} AS age,
+  (min(id) FILTER (WHERE state = 'new' OR retry_at <= now()))::text AS first
+FROM warren.outbox WHERE ${this.own} GROUP BY account, state`;
+  }
+}

@@ -1,0 +1,177 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Attempt, Produced } from '../../core/consumer/attempt.js';
+import { NOTHING_PRODUCED } from '../../core/consumer/pipeline.js';
+import { PermanentError, RetryAfterError } from '../../core/errors.js';
+import { type Availability, describeCause } from './availability.js';
+import { type HandlerTransaction, inTransaction } from './current-transaction.js';
+import type { Row } from './database.js';
+import type { Inbox, StoredReply } from './inbox/inbox.js';
+import { integer } from './literals.js';
+import type { TransactionalOptions } from './options.js';
+import { insertionOf } from './outbox/outbox.js';
+import { Slots } from './slots.js';
+import { isConflict, isOutage, SqlState, sqlStateOf } from './sql-errors.js';
+import type { Sql } from './sql.js';
+
+/** Calls `work` so that the app's repositories use `transaction`. */
+export type ShareTransaction = <R>(transaction: unknown, work: () => R) => R;
+
+/** One handler call that is to take effect once. */
+export interface UnitOfWork extends TransactionalOptions {
+  readonly attempts: readonly Attempt[];
+  /** The inbox key of each attempt. */
+  readonly keys: readonly string[];
+  /** Calls the handler for the attempts that are not duplicates. */
+  call(fresh: readonly Attempt[]): Produced | Promise<Produced>;
+  /** Answers a duplicate request. It is absent unless the message is a request. */
+  readonly repeatReply?: (reply: StoredReply | undefined) => Produced;
+}
+
+/** What running a transaction takes. */
+export interface RunnerServices {
+  readonly sql: Sql;
+  readonly inbox: Inbox;
+  readonly availability: Availability;
+  readonly share: ShareTransaction;
+}
+
+/** How one run of a transaction stands. */
+interface Run {
+  stage: 'opening' | 'handling' | 'closing';
+  handlerTransaction?: HandlerTransaction;
+  /** The handler's results, which go to the outbox together with the commit. */
+  results: Produced;
+  /** What the consumer is to send after the commit: a reply. */
+  afterCommit: Produced;
+}
+
+/** Runs of a transaction within one attempt, when it keeps losing against others. */
+const MAX_RUNS = 10;
+/** Milliseconds until a message comes back after the database was lost. Its consumer waits for the database meanwhile. */
+const OUTAGE_DELAY = 1000;
+
+/** Runs handlers in transactions, each with its inbox rows and its outbox rows. */
+export class TransactionRunner {
+  private readonly slots: Slots;
+
+  constructor(private readonly services: RunnerServices) {
+    this.slots = Slots.of(services.sql.database);
+  }
+
+  /** Resolves only after a commit, be it this one or that of an earlier copy of the message. */
+  async run(unit: UnitOfWork): Promise<Produced> {
+    for (let runs = 1; ; runs++) {
+      await this.slots.take();
+      try {
+        unit.attempts[0]!.owner.channelClosed.throwIfAborted();
+        return await this.runOnce(unit);
+      } catch (error) {
+        if (runs === MAX_RUNS || !isConflict(error) || !unit.attempts.every(({ isOpen }) => isOpen)) throw error;
+      } finally {
+        this.slots.release();
+      }
+      // The handler may have changed the payload.
+      for (const attempt of unit.attempts) attempt.forgetPayload();
+      await delay(Math.random() * 2 ** runs);
+    }
+  }
+
+  private async runOnce(unit: UnitOfWork): Promise<Produced> {
+    const { sql, inbox } = this.services;
+    const run: Run = { stage: 'opening', results: NOTHING_PRODUCED, afterCommit: NOTHING_PRODUCED };
+    const opening = [inbox.claim(unit.keys)];
+    if (unit.isolation) opening.unshift(`SET TRANSACTION ISOLATION LEVEL ${unit.isolation}`);
+    try {
+      await sql.transaction(opening, (transaction, rows) => this.work(unit, run, transaction as object, rows));
+    } catch (cause) {
+      const error = this.explain(cause, run);
+      if (run.handlerTransaction) run.handlerTransaction.state = 'failed';
+      for (const message of run.results) message.settled(error);
+      throw error;
+    }
+    if (run.handlerTransaction) {
+      run.handlerTransaction.state = 'committed';
+      for (const outbox of run.handlerTransaction.sinks.keys()) outbox.committed();
+    }
+    for (const message of run.results) message.settled();
+    return run.afterCommit;
+  }
+
+  /** What happens between the inbox rows and the commit. Resolves with the transaction's last statement. */
+  private async work(
+    unit: UnitOfWork,
+    run: Run,
+    transaction: object,
+    rows: readonly Row[],
+  ): Promise<string | undefined> {
+    const { sql, inbox } = this.services;
+    const claimed = inbox.claimed(rows);
+    const fresh = unit.attempts.filter((_, index) => claimed.delete(unit.keys[index]!));
+    if (fresh.length === 0) {
+      const reply = unit.repeatReply && (await inbox.replyOf(unit.keys[0]!, transaction));
+      run.stage = 'handling';
+      run.afterCommit = unit.repeatReply?.(reply) ?? NOTHING_PRODUCED;
+      run.stage = 'closing';
+      return undefined;
+    }
+
+    run.stage = 'handling';
+    run.handlerTransaction = { database: sql.database, transaction, state: 'open', sinks: new Map() };
+    const produced = await this.callHandler(unit, fresh, run.handlerTransaction);
+    run.results = produced.filter(({ kind }) => kind !== 'reply');
+    run.afterCommit = produced.filter(({ kind }) => kind === 'reply');
+    if (fresh.some(({ hasFailed, mayHaveStoppedEarly }) => hasFailed || mayHaveStoppedEarly))
+      throw new Error('The transaction was rolled back, because one of its messages failed or was interrupted.');
+
+    run.stage = 'closing';
+    const writes = [...insertionOf(run.results), ...run.afterCommit.map((one) => inbox.keepReply(unit.keys[0]!, one))];
+    const named = writes.map((write, index) => `write${index} AS (${write})`);
+    // A commit of an aborted transaction reports no error, but this statement does. It also fails in any other transaction.
+    const check = `SELECT (1 / (txid_current() = ${integer(rows[0]!['xid']!)})::integer)::text`;
+    return named.length > 0 ? `WITH ${named.join()} ${check}` : check;
+  }
+
+  private async callHandler(
+    unit: UnitOfWork,
+    fresh: readonly Attempt[],
+    current: HandlerTransaction,
+  ): Promise<Produced> {
+    const { sql, share } = this.services;
+    const end = async (): Promise<void> => {
+      current.state = 'ending';
+      for (const sink of current.sinks.values()) await sink.flushed();
+    };
+    try {
+      const produced = await inTransaction(current, () => share(current.transaction, () => unit.call(fresh)));
+      await end();
+      return produced;
+    } catch (error) {
+      await end();
+      // The error itself cannot tell, because a handler may lose a connection to anything.
+      const isLost = await sql.query('SELECT 1::text', current.transaction).then(() => false, isOutage);
+      throw isLost ? this.outage(error) : error;
+    }
+  }
+
+  private explain(cause: unknown, { stage, handlerTransaction }: Run): unknown {
+    if (stage === 'handling' || isConflict(cause)) return cause;
+    // No message can make the opening statements fail. After a lost commit, the inbox tells the next attempt its outcome.
+    if (stage === 'opening' || isOutage(cause)) return this.outage(cause);
+    const state = handlerTransaction && sqlStateOf(cause);
+    if (state === SqlState.transactionAborted) {
+      return new Error(
+        'The transaction was rolled back, because a statement failed and the handler went on. Let that error pass, or use a savepoint.',
+        { cause },
+      );
+    }
+    if (state !== SqlState.divisionByZero) return cause;
+    return new PermanentError('The handler ended its transaction itself. Leave COMMIT and ROLLBACK to Warren.', {
+      cause,
+    });
+  }
+
+  private outage(cause: unknown): Error {
+    this.services.availability.check();
+    return new RetryAfterError(OUTAGE_DELAY, `The database cannot be used: ${describeCause(cause)}`, { cause });
+  }
+}
