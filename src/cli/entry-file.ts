@@ -1,6 +1,7 @@
 // Loading an entry file, such as dist/main.js, would start the app. This stops it at the call that creates the app.
 import type { DynamicModule, Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { type HoldStart, START_GUARD } from '../nest/start-guard.js';
 import { scanModule } from './scan-module.js';
 
 /** The root module of an app. */
@@ -17,13 +18,14 @@ export interface StartGuard {
 /** From now on, no app with Warren in it is created in this process. */
 export function guardStart(): StartGuard {
   const { create, createMicroservice, createApplicationContext } = NestFactory;
-  let hold!: (root: RootModule) => Promise<never>;
+  let hold!: HoldStart;
   const attempted = new Promise<RootModule>((resolve) => {
     hold = (root) => {
       resolve(root);
       return new Promise(() => {});
     };
   });
+  Reflect.set(globalThis, START_GUARD, hold);
   Object.assign(NestFactory, {
     create: hold,
     createMicroservice: hold,
@@ -34,6 +36,7 @@ export function guardStart(): StartGuard {
   return {
     attempted,
     release() {
+      Reflect.deleteProperty(globalThis, START_GUARD);
       Object.assign(NestFactory, { create, createMicroservice, createApplicationContext });
     },
   };

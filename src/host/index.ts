@@ -1,3 +1,4 @@
+import { startGuard } from '../nest/start-guard.js';
 import { host } from './host.js';
 import type { RootModule } from './host-module.js';
 import type { WorkerOptions } from './options.js';
@@ -11,5 +12,5 @@ export type { WorkerOptions } from './options.js';
  * With `workers` or `maxMemory`, every worker runs the entry file again, so call this once, from that file.
  */
 export function runWorker(module: RootModule, options: WorkerOptions = {}): Promise<never> {
-  return host('runWorker', async () => module, options);
+  return startGuard()?.(module) ?? host('runWorker', async () => module, options);
 }

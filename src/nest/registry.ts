@@ -18,6 +18,7 @@ import { createInvoker, pipelineHooks } from './invoker.js';
 import type { PublishMetadata } from './metadata.js';
 import { nestLogSink } from './log-sink.js';
 import { resolveMiddleware } from './middleware.js';
+import { startGuard } from './start-guard.js';
 import { HOST_OVERRIDES, REGISTRY_PROPERTY, serviceToken } from './tokens.js';
 
 /** How a host, such as the command line or a test, changes an app's options without touching its code. */
@@ -46,6 +47,9 @@ export class Registry {
 
   /** Checks a module's options and makes its connection, unopened. */
   async add(options: WarrenOptions): Promise<Warren> {
+    const hold = startGuard();
+    // Nest's own core module comes first, and the root module next.
+    if (hold) return hold([...this.modules.values()][1]!.metatype);
     const settings = resolveSettings(this.override?.(options) ?? options);
     const transport =
       settings.endpoints[0]!.protocol === 'memory'

@@ -12,6 +12,7 @@ const ENTRY_FILES = {
   'awaits.js': `${IMPORTS} await NestFactory.createApplicationContext(JobsModule); console.log('Started');`,
   'http.cjs': `const { NestFactory } = require('@nestjs/core'); const { JobsModule } = require('./jobs.cjs');
     NestFactory.create(JobsModule).then((app) => app.listen(0, '127.0.0.1'));`,
+  'worker.js': `${IMPORTS} import { runWorker } from 'nestjs-warren/worker'; await runWorker(JobsModule, { workers: 2 });`,
   'configured.js': `${IMPORTS} class Settings {} Module({})(Settings);
     setTimeout(async () => {
       await (await NestFactory.createApplicationContext(Settings, { logger: false })).close();
@@ -32,6 +33,15 @@ beforeAll(async () => {
 test.each(Object.keys(ENTRY_FILES))('topology reads the entry file %s, and starts nothing', async (file) => {
   const { code, stdout, stderr } = await cli.run(['topology', file, '--json'], env);
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(JSON.parse(stdout).connections).toMatchObject([{ handlers: [{ name: 'Jobs.handle', queue }] }]);
+  expect(await peer.exists(queue)).toBe(false);
+});
+
+test('a bundle with a NestFactory of its own is read too, and neither declares nor consumes', async () => {
+  const text = `${IMPORTS} void new NestFactory.constructor().createApplicationContext(JobsModule);`;
+  writeFileSync(join(cli.path, 'bundle.js'), text);
+  const { code, stdout } = await cli.run(['topology', 'bundle.js', '--json'], env);
+  expect(code).toBe(0);
   expect(JSON.parse(stdout).connections).toMatchObject([{ handlers: [{ name: 'Jobs.handle', queue }] }]);
   expect(await peer.exists(queue)).toBe(false);
 });
