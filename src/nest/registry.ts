@@ -122,8 +122,8 @@ export class Registry {
         {
           disclose,
           middleware: await resolveMiddleware(settings.middleware, this.modules, serviceToken(Warren, name)),
-          tracer: await loadTracer(log),
           shareTransaction: settings.database && shareWithRepositories(components, settings.database),
+          tracer: await loadTracer(log, () => warren.connector.session?.endpoint),
         },
       );
 

@@ -10,7 +10,7 @@ import { Consumer, type ConsumerServices } from '../core/consumer/consumer.js';
 import { messageFields } from '../core/consumer/reporter.js';
 import type { Context } from '../core/context.js';
 import { ConfigError } from '../core/errors.js';
-import { type WarrenEvent, WarrenEvents } from '../core/events.js';
+import type { WarrenEvent, WarrenEvents } from '../core/events.js';
 import { Log, type LogSink } from '../core/log.js';
 import { Destinations } from '../core/publisher/destinations.js';
 import { encodeHeaders, PublishPipeline } from '../core/publisher/publish-pipeline.js';
@@ -38,6 +38,7 @@ import { chooseOutbox } from '../features/transactions/current-transaction.js';
 import { OUTBOX_DEAD_LETTERS } from '../features/transactions/outbox/dead-rows.js';
 import type { ShareTransaction } from '../features/transactions/transaction-runner.js';
 import { Transactions } from '../features/transactions/transactions.js';
+import { GuardedEvents } from './guarded-events.js';
 import type { CallableDefinition, SharedSteps } from './handler-builder.js';
 import { buildRouter } from './router.js';
 
@@ -92,7 +93,7 @@ export class Warren {
     const sink = (this.mainSink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
     const destinations = new Destinations(topology, settings, () => this.planner);
     const logFields = settings.propagate && propagatedFields(settings.propagate);
-    this.events = new WarrenEvents((subscriber) => this.subject.subscribe(subscriber));
+    this.events = new GuardedEvents(context.log, (subscriber) => this.subject.subscribe(subscriber));
     this.services = { context, connector, topology, sink, suspects, logFields };
     this.pipeline = new PublishPipeline(settings.limits, sink, destinations);
     this.directSink = new ConfirmingPublisher(

@@ -4,7 +4,7 @@ import { metrics, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
 import { Bind, Consumer, type Delivery, Publish, Reply, RpcClient } from 'nestjs-warren';
-import { peer, startApp, unique, until } from '../support/index.js';
+import { brokerUrl, peer, startApp, unique, until } from '../support/index.js';
 
 class Reader extends MetricReader {
   protected async onShutdown() {}
@@ -69,6 +69,10 @@ test('one trace runs through publish, consume, retry, RPC and @Publish', async (
       `publish ${orders} > process ${mail}`,
     ].sort(),
   );
+
+  const { hostname, port } = new URL(brokerUrl());
+  for (const { attributes } of spans.filter(({ name }) => name !== 'checkout'))
+    expect(attributes).toMatchObject({ 'server.address': hostname, 'server.port': Number(port || 5672) });
 
   const failed = named(`process ${billing}`).find(({ attributes }) => attributes['warren.attempt'] === 1)!;
   expect(failed.kind).toBe(SpanKind.CONSUMER);

@@ -2,7 +2,8 @@ import { afterEach, expect, test } from '@jest/globals';
 import { Logger } from '@nestjs/common';
 import { context } from '@opentelemetry/api';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
-import { Reply } from 'nestjs-warren';
+import { Reply, WarrenEvents } from 'nestjs-warren';
+import { map } from 'rxjs';
 import { peer, startApp, type TestApp, unique, until } from '../support/index.js';
 import { consumerOf, range } from './support.js';
 
@@ -62,3 +63,20 @@ test('handling goes on when the logger throws', () =>
     Logger.overrideLogger({ log: write, warn: write, error: write });
     broken = 'logger';
   }));
+
+test('what a subscriber of WarrenEvents throws is logged, and handling goes on', async () => {
+  const fail = (how: string) => (): never => {
+    throw new Error(how);
+  };
+  let logs!: string[];
+  await expectHandling((started) => {
+    const events = started.app.get(WarrenEvents);
+    logs = started.logs;
+    events.pipe(map(fail('in an operator'))).subscribe();
+    events.subscribe(fail('directly'));
+    events.pipe(map(({ type }) => type)).subscribe(fail('after a pipe'));
+    events.subscribe(async () => fail('later')());
+  });
+  for (const how of ['in an operator', 'directly', 'after a pipe', 'later'])
+    expect(logs).toContainEqual(expect.stringContaining(`A subscriber of WarrenEvents threw: ${how}`));
+});

@@ -10,7 +10,7 @@ const REGISTERED = Symbol.for('opentelemetry.js.api.1');
  * Gives a tracer if the app has registered an OpenTelemetry SDK, and otherwise loads nothing. `server` gives the node that
  * the app is connected to.
  */
-export async function loadTracer(log: Log, server?: () => Endpoint | undefined): Promise<Tracer | undefined> {
+export async function loadTracer(log: Log, server: () => Endpoint | undefined): Promise<Tracer | undefined> {
   const { trace, metrics } = (Reflect.get(globalThis, REGISTERED) ?? {}) as { trace?: unknown; metrics?: unknown };
   if (!trace && !metrics) return undefined;
   try {

@@ -47,12 +47,12 @@ export class OpenTelemetryTracer implements Tracer {
   private readonly sendDuration = this.meter.createHistogram('messaging.client.operation.duration', SECONDS);
   private readonly processDuration = this.meter.createHistogram('messaging.process.duration', SECONDS);
 
-  constructor(private readonly server?: () => Endpoint | undefined) {}
+  constructor(private readonly server: () => Endpoint | undefined) {}
 
   /** The span's context replaces any that the caller put into the headers, and the span links to that one. */
   sending({ exchange, routingKey, properties }: Outgoing, kind: 'publish' | 'request' | 'reply'): EndTrace {
     const destination = kind === 'reply' ? '(temporary)' : exchange || routingKey;
-    const common = commonAttributes(kind, 'send', destination, this.server?.());
+    const common = commonAttributes(kind, 'send', destination, this.server());
     const parent = context.active();
     const attributes = {
       ...common,
@@ -76,7 +76,7 @@ export class OpenTelemetryTracer implements Tracer {
   /** A single message continues its publisher's trace. A batch starts one, linked to those of its messages. */
   handling<R>(deliveries: readonly Delivery[], run: (end: EndTrace) => R): R {
     const { queue, exchange, routingKey, properties, attempt } = deliveries[0]!;
-    const common = commonAttributes('process', 'process', queue, this.server?.());
+    const common = commonAttributes('process', 'process', queue, this.server());
     const origins = deliveries.map((delivery): Context =>
       propagation.extract(ROOT_CONTEXT, delivery.properties.headers, fromHeaders),
     );

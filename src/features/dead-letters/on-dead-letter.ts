@@ -1,6 +1,7 @@
 // A method with @OnDeadLetter is the handler of a queue of its own. Each dead letter is also copied to that queue before
 // its original is acked, so the method runs even if the process dies in between, and has ordinary retries.
 import { Header, pickHeaders } from '../../core/message/headers.js';
+import { stringifyJson } from '../../core/message/json.js';
 import type { Incoming, Outgoing, Table } from '../../core/transport/wire.js';
 import { isRecord } from '../../core/util/rules.js';
 import { type DeadLetter, readDeadLetter } from './dead-letter.js';
@@ -27,7 +28,7 @@ export function noticeOf(letter: Outgoing, queue: string): Outgoing {
     all,
     (name) => !RECORD.has(name) && name !== Header.deadline && name !== Header.deferrals,
   );
-  headers[Header.letter] = JSON.stringify(pickHeaders(all, (name) => RECORD.has(name)));
+  headers[Header.letter] = stringifyJson(pickHeaders(all, (name) => RECORD.has(name)));
   return { ...letter, routingKey: queue, properties: { ...letter.properties, headers } };
 }
 

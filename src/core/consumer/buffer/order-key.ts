@@ -1,5 +1,5 @@
 import { PermanentError } from '../../errors.js';
-import { messageOf, show } from '../../util/text.js';
+import { messageOf, outline } from '../../util/text.js';
 import type { Attempt } from '../attempt.js';
 import type { ConsumerSpec } from '../spec.js';
 
@@ -39,5 +39,5 @@ function checkedKey(compute: () => unknown): string {
     throw new PermanentError(`orderBy failed on this message: ${messageOf(cause)}`, { cause });
   }
   if (typeof key === 'string' || typeof key === 'number' || typeof key === 'bigint') return String(key);
-  throw new PermanentError(`orderBy must return a string or a number, but gave ${show(key)} for this message.`);
+  throw new PermanentError(`orderBy must return a string or a number, but gave ${outline(key)} for this message.`);
 }
