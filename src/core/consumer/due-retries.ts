@@ -49,7 +49,7 @@ export class DueRetries {
     const owner = spec.queue.declaration.name;
     const name = `${owner}.retry.due`;
     // A retry can wait here through any number of restarts.
-    const args = { 'x-queue-type': 'quorum', 'x-delivery-limit': 2 ** 31 - 1 };
+    const args = { 'x-queue-type': 'quorum', 'x-delivery-limit': 2 ** 31 - 1, 'x-overflow': 'reject-publish' };
     const settings = { durable: true, exclusive: false, autoDelete: false, declare: true };
     this.queue = { ...settings, name, arguments: args, role: 'retry', owner };
     const needs = services.topology.prerequisite({ ...EMPTY_PLAN, queues: [this.queue] });
