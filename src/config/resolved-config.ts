@@ -65,7 +65,7 @@ export function resolveConfig<H extends HandlerDefinition>(
   }
   for (const { from, to, keys } of settings.topology.unbind ?? []) planner.unbind(TOPOLOGY, from, to, keys);
   checkSelections(planner, settings, queues);
-  const plan = settings.delays ? withDelayChain(planner.plan()) : planner.plan();
+  const plan = settings.delays ? withDelayChain(planner.plan(), settings.delayAccount) : planner.plan();
   return { plan, queues, publishers: definitions.publishers, planner };
 }
 

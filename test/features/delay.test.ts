@@ -186,6 +186,13 @@ describeOwnNode('delayed publishing', () => {
     await expectOnTime(1, 1);
   }, 180_000);
 
+  test("with delays: true and delayAccount, the account's queues are part of the topology", async () => {
+    const { name, close } = await startWorker({ delays: true, delayAccount: 'guest' });
+    await close();
+    expect(await peer.exists(`${DUE}.2097152s`)).toBe(true);
+    await (await startWorker({ declare: false, delays: true, delayAccount: 'guest' }, name)).expectOnTime(1, 1);
+  }, 180_000);
+
   test('the sample reminds of a cart', async () => {
     const reminders = (await start([Reminders])).app.get(Reminders);
     await reminders.schedule('later');

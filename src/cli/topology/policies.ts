@@ -26,7 +26,9 @@ const FIRST_DELAY_QUEUE: CheckedQueue = holdingQueueDeclaration(`${DELAY_PREFIX}
 /** Finds what a vhost's policies do to an app's queues. It matches them as the broker does, so a queue need not exist yet. */
 export function findPolicyProblems(app: AppConnection, vhost: VhostState): PolicyProblem[] {
   const queues = checkedQueues(app, vhost.queues);
-  const mayDelay = app.settings.delays !== false && !queues.some(({ name }) => name.startsWith(DELAY_PREFIX));
+  const mayDelay =
+    app.settings.delays !== false &&
+    !queues.some(({ name, role }) => role === 'retry' && name.startsWith(DELAY_PREFIX));
   const unreadable = [...vhost.policies, ...vhost.operatorPolicies].filter(({ pattern }) => !compile(pattern));
   return [
     ...unreadable.map(({ name }) => ({
