@@ -91,7 +91,7 @@ export class Warren {
     const connector = (this.connector = new Connector(context, transport));
     const topology = (this.topology = new TopologyManager(context, transport));
     const sink = (this.mainSink = new ConfirmingPublisher(context, connector, settings.publishTimeout, 'stored'));
-    const destinations = new Destinations(topology, settings, () => this.planner);
+    const destinations = new Destinations(topology, () => this.planner);
     const logFields = settings.propagate && propagatedFields(settings.propagate);
     this.events = new GuardedEvents(context.log, (subscriber) => this.subject.subscribe(subscriber));
     this.services = { context, connector, topology, sink, suspects, logFields };

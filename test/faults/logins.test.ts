@@ -131,7 +131,8 @@ describeOwnNode('logins', () => {
   test("an account's channel limit stops start-up with the fix", async () => {
     const url = await node.addUser({ username: 'few', password: 'channels' });
     await node.ctl('set_user_limits', 'few', '{"max-channels": 10}');
-    const consumers = range(14).map(() => consumerOf(unique('jobs'), () => {}, { retry: false }));
+    // The broker counts an account's channels with a lag, so it can let a few too many through.
+    const consumers = range(40).map(() => consumerOf(unique('jobs'), () => {}, { retry: false }));
 
     const failure = await failureOf(startApp(consumers, { url }));
 

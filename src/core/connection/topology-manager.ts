@@ -80,17 +80,22 @@ export class TopologyManager {
     return (this.repairing ??= this.redeclare(session).finally(() => (this.repairing = undefined)));
   }
 
-  /** Makes a prerequisite of a small plan. It is declared once for each session that uses it. */
-  prerequisite(plan: TopologyPlan, declared?: () => void): Prerequisite {
+  /** Declares a small plan now, or checks it under `declare: false`. Rejects with a `TopologyError` if the broker objects. */
+  async declare(session: Session, plan: TopologyPlan): Promise<void> {
     // A copy for a retry queue that does not exist would be offered for ever. Without that queue it waits in the process.
     const onlyRetryQueues = plan.exchanges.length === 0 && plan.queues.every(({ role }) => role === 'retry');
+    const [first] = await this.apply(session, plan, onlyRetryQueues ? 'confirm' : 'check');
+    if (first) throw first.error;
+  }
+
+  /** Makes a prerequisite of a small plan. It is declared once for each session that uses it. */
+  prerequisite(plan: TopologyPlan, declared?: () => void): Prerequisite {
     const prerequisite: Prerequisite = {
       met: false,
       plan,
       hasQueues: plan.queues.length > 0,
       meet: async (session) => {
-        const [first] = await this.apply(session, plan, onlyRetryQueues ? 'confirm' : 'check');
-        if (first) throw first.error;
+        await this.declare(session, plan);
         for (const queue of plan.queues) this.usedOnDemand.set(queue.name, { queue, needs: prerequisite });
         prerequisite.met = true;
         declared?.();

@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { type Origin, recordedOrigin } from '../message/copy.js';
+import { deliveryCountOf } from '../message/headers.js';
 import type { WorkQueue } from '../topology/planner.js';
 import type { Incoming } from '../transport/wire.js';
 import { Attempt, type AttemptOwner, type Produced, type Request, type Router } from './attempt.js';
@@ -288,14 +289,4 @@ export class Job implements Unacked, AttemptOwner {
     this.latest.end();
     this.host.attemptEnded(this);
   }
-}
-
-/**
- * From RabbitMQ 4.3 on, a requeue or an ack timeout increments only `x-acquired-count`. On a first delivery either header
- * can only have been copied from another message.
- */
-function deliveryCountOf({ redelivered, properties: { headers } }: Incoming): number {
-  if (!redelivered || !headers) return 0;
-  const counts = [headers['x-delivery-count'], headers['x-acquired-count']];
-  return Math.max(0, ...counts.filter((count) => typeof count === 'number'));
 }

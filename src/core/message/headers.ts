@@ -1,4 +1,4 @@
-import type { MessageProperties, Table } from '../transport/wire.js';
+import type { Incoming, MessageProperties, Table } from '../transport/wire.js';
 
 /** Warren's own headers. Messages at rest carry them, so a name or its meaning never changes. */
 export const Header = {
@@ -80,4 +80,14 @@ export function findHeaderName(headers: Table, name: string): string | undefined
 export function findHeader(headers: Table, name: string): unknown {
   const found = findHeaderName(headers, name);
   return found === undefined ? undefined : headers[found];
+}
+
+/**
+ * How often the broker has delivered a message before. From RabbitMQ 4.3 on, a requeue or an ack timeout increments
+ * only `x-acquired-count`. On a first delivery either header can only have been copied from another message.
+ */
+export function deliveryCountOf({ redelivered, properties: { headers } }: Incoming): number {
+  if (!redelivered || !headers) return 0;
+  const counts = [headers['x-delivery-count'], headers['x-acquired-count']];
+  return Math.max(0, ...counts.filter((count) => typeof count === 'number'));
 }

@@ -2,9 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Session } from '../connection/session.js';
 import type { Prerequisite, TopologyManager } from '../connection/topology-manager.js';
 import { ConfigError } from '../errors.js';
-import type { Settings } from '../settings.js';
 import type { PlannedExchange, PlannedQueue } from '../topology/declarations.js';
-import { applyPlan } from '../topology/declare.js';
 import { EMPTY_PLAN, Planner, type TopologyPlan } from '../topology/planner.js';
 import { type Exchange, isKind, type Queue } from '../topology/values.js';
 import { BoundedMap } from '../util/bounded-map.js';
@@ -33,7 +31,6 @@ export class Destinations {
 
   constructor(
     private readonly topology: TopologyManager,
-    private readonly settings: Pick<Settings, 'declare'>,
     private readonly getPlanner: () => Planner,
   ) {}
 
@@ -85,7 +82,7 @@ export class Destinations {
       'role' in planned
         ? { ...EMPTY_PLAN, queues: planner.plan().queues.filter(({ owner }) => owner === planned.name) }
         : { ...EMPTY_PLAN, exchanges: [planned] };
-    return isKept ? this.topology.prerequisite(plan) : new DeclaredOnUse(plan, this.settings.declare);
+    return isKept ? this.topology.prerequisite(plan) : new DeclaredOnUse(plan, this.topology);
   }
 }
 
@@ -100,7 +97,7 @@ class DeclaredOnUse implements Prerequisite {
 
   constructor(
     readonly plan: TopologyPlan,
-    private readonly declare: boolean,
+    private readonly topology: TopologyManager,
   ) {
     this.hasQueues = plan.queues.length > 0;
   }
@@ -114,8 +111,7 @@ class DeclaredOnUse implements Prerequisite {
   }
 
   async meet(session: Session): Promise<void> {
-    const [first] = await applyPlan(session.control, session.id, this.plan, this.declare ? 'declare' : 'check');
-    if (first) throw first.error;
+    await this.topology.declare(session, this.plan);
     this.session = session;
   }
 }
