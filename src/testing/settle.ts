@@ -43,7 +43,7 @@ function statusesOf({ consumers, relay }: Warren): ConsumerStatus[] {
 function workOf(warren: Warren, awaitHandlers: boolean): string[] {
   const work = statusesOf(warren).flatMap(({ queue, running, state, problem }) => {
     if (running > 0 && awaitHandlers) {
-      return `${running} handler call(s) on '${queue}' have not returned. If they wait for a fake timer or a mock, release that first; to let their own timeout strike, use advance(duration, { whileRunning: true }).`;
+      return `${running} handler call(s) on '${queue}' have not returned. If they wait for a fake timer or a mock, release that first; to let their own timeout expire, use advance(duration, { whileRunning: true }).`;
     }
     return state === 'waiting' ? `'${queue}' is not being consumed yet. ${problem ?? ''}` : [];
   });

@@ -28,7 +28,7 @@ export interface IdleOptions {
 
 /** The options of `TestBroker.advance`. */
 export interface AdvanceOptions extends IdleOptions {
-  /** Moves the clock without waiting for running handlers, so that their `timeout` can strike. */
+  /** Moves the clock without waiting for running handlers, so that their `timeout` can expire. */
   readonly whileRunning?: boolean;
 }
 

@@ -19,7 +19,8 @@ async function worker(
     }
   }
 
-  const app = await startApp([Service]);
+  // The delay relays would start in the background, and add I/O of their own.
+  const app = await startApp([Service], { delays: false });
   const fill = (numbers: number[]) => app.publisher.publishAll(numbers.map((payload) => ({ queue: target, payload })));
   return { ...app, fill, status: () => app.consumers.list()[0]! };
 }

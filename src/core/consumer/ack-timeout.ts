@@ -12,17 +12,17 @@ export class AckTimeoutError extends Error {
   }
 }
 
-/** What one consumer knows of the broker's ack timeout. AMQP cannot ask for it, so it is the default until it has struck. */
+/** What one consumer knows of the broker's ack timeout. AMQP cannot ask for it, so it is the default until it has expired. */
 export class AckTimeout {
   milliseconds = DEFAULT_ACK_TIMEOUT;
   isKnown = false;
-  /** How often it has struck since a message last finished. */
-  strikes = 0;
+  /** How often it has expired since a message last finished. */
+  expiries = 0;
 
   channelClosed(reason: unknown): void {
     if (!(reason instanceof AckTimeoutError)) return;
     this.milliseconds = reason.heldFor;
     this.isKnown = true;
-    this.strikes++;
+    this.expiries++;
   }
 }

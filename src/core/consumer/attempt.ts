@@ -13,7 +13,7 @@ export type Produced = readonly PreparedMessage[];
 
 /** One handler with its pipeline, as the consumer sees it. */
 export interface Handler {
-  /** `Class.method`. The stand-in for messages that no handler takes has no name. */
+  /** `Class.method`. The fallback handler for messages that no handler takes has no name. */
   readonly name: string | undefined;
   /** What the handler was built from. The core does not read it. */
   readonly definition?: object;
@@ -24,7 +24,7 @@ export interface Handler {
   readonly produces?: boolean;
   /** Only the pipeline's success acks, so `ack()` does nothing. */
   readonly ignoresAck?: boolean;
-  /** Turns the body into the payload, or throws why it cannot. The stand-in decodes as well as it can, for `orderBy`. */
+  /** Turns the body into the payload, or throws why it cannot. The fallback handler decodes as well as it can, for `orderBy`. */
   decode(delivery: Delivery): unknown;
   /** Runs the pipeline. A synchronous handler stays synchronous. */
   run(attempt: Attempt): Produced | Promise<Produced>;

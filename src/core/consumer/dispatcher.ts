@@ -126,7 +126,7 @@ export class Dispatcher implements JobHost {
   /** Whether the consumer has work, and has finished none of it for longer than the broker's ack timeout. */
   get isStalled(): boolean {
     const { ackTimeout, load } = this;
-    if (ackTimeout.strikes > 1 && load.active > 0) return true;
+    if (ackTimeout.expiries > 1 && load.active > 0) return true;
     const limit = Math.max(ackTimeout.milliseconds + LONG_CALL * 5, this.spec.timeout ?? 0);
     return !this.admission.hasFreeSlot && performance.now() - load.lastStart > limit;
   }
@@ -139,7 +139,7 @@ export class Dispatcher implements JobHost {
   }
 
   settled(attempt: Attempt, outcome: Outcome): void {
-    this.ackTimeout.strikes = 0;
+    this.ackTimeout.expiries = 0;
     this.parts.reporter.settled(attempt, outcome);
     if (outcome.kind === 'dead-letter') this.parts.deadLettered();
   }

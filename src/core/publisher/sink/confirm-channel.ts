@@ -7,7 +7,7 @@ import type { PendingPublish } from './pending-publish.js';
 import type { PublishingConnection } from './publishing-connection.js';
 import { IN_FLIGHT } from './sink.js';
 
-/** What a confirm channel tells its lane. */
+/** What a confirm channel tells its group. */
 interface ConfirmListener extends Pick<ChannelListener, 'delivered'> {
   /** The broker answered for a publish, or it could not be encoded. */
   answered(publish: PendingPublish, error?: Error): void;

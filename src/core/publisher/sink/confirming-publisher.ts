@@ -9,8 +9,8 @@ import { failures } from '../failures.js';
 import { BufferBudget } from './buffer-budget.js';
 import type { Proof } from './confirm-channel.js';
 import { Election } from './election.js';
-import type { ChannelHooks, Lane, LaneHost } from './lane.js';
-import { LaneTable } from './lane-table.js';
+import type { ChannelHooks, PublishGroup, GroupHost } from './publish-group.js';
+import { GroupTable } from './group-table.js';
 import { isWanted, PendingPublish } from './pending-publish.js';
 import type { Posted, SendOptions, Settle, Sink } from './sink.js';
 import { StallWatch } from './stall-watch.js';
@@ -19,7 +19,7 @@ const NO_OPTIONS: SendOptions = {};
 const SWEEP_INTERVAL = 100;
 
 /**
- * Takes messages, hands them to a lane that sends them in order, and settles each exactly once: on the broker's answer,
+ * Takes messages, hands them to a group that sends them in order, and settles each exactly once: on the broker's answer,
  * at its deadline, or at shutdown. It buffers through an outage, within a limit in bytes.
  */
 export class ConfirmingPublisher implements Sink {
@@ -27,7 +27,7 @@ export class ConfirmingPublisher implements Sink {
   private readonly budget: BufferBudget;
   /** For stalled destinations, whose messages would otherwise fill the buffer for all. */
   private readonly stalledBudget: BufferBudget;
-  private readonly lanes: LaneTable;
+  private readonly groups: GroupTable;
   private readonly stalls: StallWatch;
   private readonly unsubscribe: () => void;
   private readonly sweepInterval: number;
@@ -44,7 +44,7 @@ export class ConfirmingPublisher implements Sink {
     hooks?: ChannelHooks,
   ) {
     const election = new Election(timeout);
-    const host: LaneHost = {
+    const host: GroupHost = {
       context,
       proof,
       hooks,
@@ -53,21 +53,21 @@ export class ConfirmingPublisher implements Sink {
       session: () => this.openSession,
       settle: (publish, error) => this.settle(publish, error),
       confirmed: () => this.budget.confirmed(),
-      isCongested: () => this.lanes.isSplit,
-      retrying: (lane, nacked) => {
-        if (!hooks && lane === this.lanes.main && this.lanes.canSplit(lane, nacked))
-          this.stalls.isolate(lane, nacked, false);
+      isCongested: () => this.groups.isSplit,
+      retrying: (group, nacked) => {
+        if (!hooks && group === this.groups.main && this.groups.canSplit(group, nacked))
+          this.stalls.isolate(group, nacked, false);
       },
     };
     this.sweepInterval = Math.min(SWEEP_INTERVAL, timeout);
     this.budget = new BufferBudget(context.settings.limits.buffer, () => this.openSession !== undefined);
     this.stalledBudget = new BufferBudget(context.settings.limits.buffer, () => false);
-    this.lanes = new LaneTable(host);
-    this.stalls = new StallWatch(host, this.lanes, (lane) => this.recount(lane));
+    this.groups = new GroupTable(host);
+    this.stalls = new StallWatch(host, this.groups, (group) => this.recount(group));
     this.unsubscribe = connector.onChange(() => {
       if (connector.session) election.connected();
       else election.connectionLost();
-      for (const lane of this.lanes.all) lane.sendWaiting();
+      for (const group of this.groups.all) group.sendWaiting();
     });
   }
 
@@ -78,8 +78,8 @@ export class ConfirmingPublisher implements Sink {
   post(message: Outgoing, settle: Settle, options: SendOptions = NO_OPTIONS): PendingPublish {
     const deadline = options.channelClosed ? Infinity : performance.now() + this.timeout;
     const publish = new PendingPublish(message, settle, options, deadline, this.posted++);
-    const lane = this.lanes.find(publish);
-    const budget = options.channelClosed ? undefined : this.budgetOf(lane);
+    const group = this.groups.find(publish);
+    const budget = options.channelClosed ? undefined : this.budgetOf(group);
     if (this.closed || budget?.reserve(publish.bytes) === false) {
       publish.settle = undefined;
       settle(this.closed ? failures.closed(false) : this.refusal(budget!));
@@ -88,8 +88,8 @@ export class ConfirmingPublisher implements Sink {
     publish.budget = budget;
     this.outstanding++;
     this.sweeper ??= setInterval(() => this.sweep(), this.sweepInterval);
-    lane.waiting.push(publish);
-    lane.sendWaiting();
+    group.waiting.push(publish);
+    group.sendWaiting();
     return publish;
   }
 
@@ -110,7 +110,7 @@ export class ConfirmingPublisher implements Sink {
     for (const publish of this.extract(() => true))
       this.settle(publish, failures.closed(publish.sent, publish.message.properties.messageId));
     this.stopSweeping();
-    this.lanes.close();
+    this.groups.close();
   }
 
   private settle(publish: PendingPublish, error?: unknown): void {
@@ -129,14 +129,14 @@ export class ConfirmingPublisher implements Sink {
     return session?.blocked === undefined ? session : undefined;
   }
 
-  private budgetOf(lane: Lane): BufferBudget {
-    return this.stalls.isIsolated(lane) ? this.stalledBudget : this.budget;
+  private budgetOf(group: PublishGroup): BufferBudget {
+    return this.stalls.isIsolated(group) ? this.stalledBudget : this.budget;
   }
 
-  /** Counts a lane's publishes against the budget that the lane has now. */
-  private recount(lane: Lane): void {
-    const budget = this.budgetOf(lane);
-    for (const publish of [...(lane.channel?.unconfirmed() ?? []), ...lane.waiting.toArray()]) {
+  /** Counts a group's publishes against the budget that the group has now. */
+  private recount(group: PublishGroup): void {
+    const budget = this.budgetOf(group);
+    for (const publish of [...(group.channel?.unconfirmed() ?? []), ...group.waiting.toArray()]) {
       if (!publish.settle || !publish.budget) continue;
       publish.budget.release(publish.bytes);
       budget.take(publish.bytes);
@@ -148,9 +148,9 @@ export class ConfirmingPublisher implements Sink {
     return failures.bufferFull(budget.limit, this.describeState());
   }
 
-  /** The unsettled publishes that pass `test`. Those that wait leave their lane. */
+  /** The unsettled publishes that pass `test`. Those that wait leave their group. */
   private extract(test: (publish: PendingPublish) => boolean): PendingPublish[] {
-    return [...this.lanes.all]
+    return [...this.groups.all]
       .flatMap(({ channel, nacked, waiting }) =>
         (channel?.unconfirmed().filter(test) ?? []).concat(nacked.extract(test), waiting.extract(test)),
       )
@@ -170,7 +170,7 @@ export class ConfirmingPublisher implements Sink {
     this.budget.swept();
     this.stalls.check(this.sweepInterval);
     // Publishes that nobody waits for any more can still block the connection for other publishers.
-    if (this.idle && !this.lanes.isSplit && !this.lanes.main.channel?.oldest) this.stopSweeping();
+    if (this.idle && !this.groups.isSplit && !this.groups.main.channel?.oldest) this.stopSweeping();
   }
 
   private stopSweeping(): void {

@@ -20,8 +20,8 @@ export interface ChannelHooks {
   closed(error: Error): void;
 }
 
-/** What the lanes of one publisher share. */
-export interface LaneHost {
+/** What the groups of one publisher share. */
+export interface GroupHost {
   readonly context: Context;
   readonly proof: Proof;
   readonly hooks: ChannelHooks | undefined;
@@ -35,8 +35,8 @@ export interface LaneHost {
   confirmed(): void;
   /** Whether some destination is stalled. */
   isCongested(): boolean;
-  /** The lane is about to pause for these publishes, which were nacked in an election. */
-  retrying(lane: Lane, nacked: readonly PendingPublish[]): void;
+  /** The group is about to pause for these publishes, which were nacked in an election. */
+  retrying(group: PublishGroup, nacked: readonly PendingPublish[]): void;
 }
 
 /** Milliseconds between two attempts to send what was nacked in an election. */
@@ -45,12 +45,12 @@ const RETRY_INTERVAL = 100;
 const PERSISTENT = 3;
 
 /**
- * Sends publishes in order on one channel at a time, and sends again whatever a lost channel left unconfirmed.
+ * The publishes that share a channel. It sends them in order, and sends again whatever a lost channel left unconfirmed.
  *
  * A bad publish closes its channel without saying which one it was. So the first message for each exchange and user id
  * is sent alone, and after an unexpected channel error so are the unconfirmed ones, until the bad one is found.
  */
-export class Lane {
+export class PublishGroup {
   readonly waiting = new Fifo<PendingPublish>();
   /** Nacked in an election. They go before `waiting`, once the answers for those in flight have come. */
   readonly nacked = new Fifo<PendingPublish>();
@@ -65,7 +65,7 @@ export class Lane {
   private failuresInARow = 0;
   private staleChannel: ConfirmChannel | undefined;
 
-  constructor(private readonly host: LaneHost) {}
+  constructor(private readonly host: GroupHost) {}
 
   sendWaiting(): void {
     const { host, waiting } = this;
