@@ -1,12 +1,12 @@
 import type { ContenderName } from './contenders.js';
 import type { Sample, Scenario } from './trial/trial.js';
 
-/** Bounds for a ratio of medians: `of` (default Warren) over the best of `against`. */
+/** Bounds for a ratio of medians: `of` (default Warren) over the best of `against`. With none, they bound the median itself. */
 export interface Target {
   metric: keyof Sample;
   of?: string;
   against: string[];
-  must: number;
+  must?: number;
   aim?: number;
 }
 

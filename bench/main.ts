@@ -1,16 +1,18 @@
 // `npm run bench`. docs/performance.md describes the method.
 import { exitWith } from '../scripts/broker/exit.js';
 import { startNode } from '../scripts/broker/index.js';
+import { startPostgres } from '../scripts/postgres/index.js';
 import type { Case } from './cases.js';
 import { type Contender, CONTENDERS } from './contenders.js';
 import { measure } from './driver/measure.js';
 import { HELP, type Options, readOptions } from './driver/options.js';
 import { build, installPeers } from './driver/prepare.js';
+import { measureTransactions, namesIn } from './driver/transactions/measure.js';
 import { candidates, keepBest, tune } from './driver/tuning.js';
 import { WORKLOADS } from './driver/workloads.js';
 import type { Result } from './report/results.js';
 import { caseTable, lossTable, targetTable } from './report/tables.js';
-import { describeSetting, writeResults } from './report/write.js';
+import { describeSetting, describeTransactionSetting, writeResults } from './report/write.js';
 
 /** Per-message cost may grow by this much with the size of the work before it counts as more than noise. */
 const SCALE_TOLERANCE = 0.2;
@@ -45,19 +47,16 @@ async function main(): Promise<void> {
   const lineUps = options.cases
     .map((testCase) => ({ testCase, ...lineUp(testCase, options) }))
     .filter(({ contenders }) => contenders.size > 0);
-  if (lineUps.length === 0) throw new Error('These flags leave no contender to run.');
+  const transactions = options.transactions.filter((testCase) => namesIn(testCase, options).length > 0);
+  if (lineUps.length + transactions.length === 0) throw new Error('These flags leave no contender to run.');
   installPeers();
   if (options.build) build();
 
   const node = await startNode();
   const setting = describeSetting(node.version, options.rounds, options.seconds);
   const results: Result[] = [];
-  console.log(setting);
-  for (const { testCase, contenders, targets } of lineUps) {
-    const { name, title } = testCase;
-    const began = performance.now();
-    const rows = await measure(testCase, contenders, { ...options, url: node.url });
-    const result = { name, title, setting, targets, rows };
+  const report = async (result: Result, began: number): Promise<void> => {
+    const { name, title, rows } = result;
     results.push(result);
     console.log(`\n${title} (${name}, took ${Math.round((performance.now() - began) / 1000)} s)\n${caseTable(result)}`);
 
@@ -65,7 +64,25 @@ async function main(): Promise<void> {
     for (const row of failed) console.error(`\n${row.name} failed: ${row.error}`);
     if (failed.length > 0) process.exitCode = 1;
     else if (options.write) await writeResults([result]);
+  };
+
+  if (lineUps.length > 0) console.log(setting);
+  for (const { testCase, contenders, targets } of lineUps) {
+    const began = performance.now();
+    const rows = await measure(testCase, contenders, { ...options, url: node.url });
+    await report({ name: testCase.name, title: testCase.title, setting, targets, rows }, began);
     if (options.sweep) keepBest(testCase, rows);
+  }
+  if (transactions.length > 0) {
+    const postgres = await startPostgres();
+    for (const testCase of transactions) {
+      const began = performance.now();
+      const { size, ...result } = await measureTransactions(testCase, options, node.url, postgres);
+      const setting = describeTransactionSetting(node.version, postgres.version, size);
+      await report({ ...result, setting }, began);
+      console.log(setting);
+    }
+    await postgres.dispose();
   }
   await node.dispose();
   if (!options.sweep)

@@ -20,7 +20,7 @@ const LEAST_BACKLOG = 50;
 const TOO_SHORT = 0.5;
 
 /** A trial leaves the broker work to do, such as deleting its queue, so no contender may always follow the same other. */
-function shuffled<T>(items: T[]): T[] {
+export function shuffled<T>(items: T[]): T[] {
   const rest = [...items];
   return items.map(() => rest.splice(randomInt(rest.length), 1)[0]!);
 }

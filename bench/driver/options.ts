@@ -3,14 +3,17 @@ import { basename, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { type Case, HEADLINE, WIDE } from '../cases.js';
+import { type TransactionCase, TRANSACTIONS } from '../transaction-cases.js';
 
 export const HELP = `Usage: npm run bench -- [flags]
 
-  --set headline|wide|all  Which cases to run. Default headline, or all with --case.
+  --set <name>             headline, wide, transactions or all. Default headline, or all with --case.
   --case <pattern>         Only cases whose name matches this regular expression.
   --contender <pattern>    Only contenders that match, from all that support the case.
-  --rounds <n>             Default 5; 3 with --sweep, 1 with --profile.
-  --seconds <n>            The length of a measured stretch. Default 0.7.
+  --rounds <n>             Default 5; 3 with --sweep, 1 with --profile. A transactional case has its own default.
+  --seconds <n>            The length of a measured stretch. Default 0.7, or a transactional case's own.
+  --messages <n>           The backlog of tx-pipeline. By default it lasts each contender about --seconds.
+  --rows <n>               The backlog of tx-relay. Default 1000000.
   --scale <n>              Warren against itself with n times the work.
   --beside <folder>        Also run the build of Warren in this checkout. Repeatable.
   --sweep                  Find the tuned peers' best prefetch, and keep it in bench/prefetch.json.
@@ -19,12 +22,23 @@ export const HELP = `Usage: npm run bench -- [flags]
   --write                  Keep the results in bench/results.json, and update docs/performance.md.
 
 Headline: ${HEADLINE.map(({ name }) => name).join(' ')}
-Wide: ${WIDE.map(({ name }) => name).join(' ')}`;
+Wide: ${WIDE.map(({ name }) => name).join(' ')}
+Transactions: ${TRANSACTIONS.map(({ name }) => name).join(' ')}`;
 
-const SETS = new Map(Object.entries({ headline: HEADLINE, wide: WIDE, all: [...HEADLINE, ...WIDE] }));
+const SETS = new Map<string, (Case | TransactionCase)[]>(
+  Object.entries({
+    headline: HEADLINE,
+    wide: WIDE,
+    transactions: TRANSACTIONS,
+    all: [...HEADLINE, ...WIDE, ...TRANSACTIONS],
+  }),
+);
 
 export interface Options {
   cases: Case[];
+  transactions: TransactionCase[];
+  /** What is left out here is the case's own choice. */
+  transactionSize: { rounds?: number; seconds?: number; messages?: number; rows: number };
   contender?: RegExp;
   rounds: number;
   seconds: number;
@@ -45,6 +59,8 @@ export function readOptions(): Options {
   const { values } = parseArgs({
     options: {
       ...texts,
+      messages: text,
+      rows: text,
       beside: { ...text, multiple: true },
       sweep: flag,
       profile: flag,
@@ -55,24 +71,32 @@ export function readOptions(): Options {
   });
   const { sweep, profile, write, help } = values;
   const pattern = (source?: string): RegExp | undefined => (source ? new RegExp(source.trim(), 'i') : undefined);
-  const positive = (name: 'rounds' | 'seconds' | 'scale'): number | undefined => {
+  const positive = (name: 'rounds' | 'seconds' | 'scale' | 'messages' | 'rows'): number | undefined => {
     if (values[name] === undefined) return undefined;
     if (Number(values[name]) > 0 && Number.isFinite(Number(values[name]))) return Number(values[name]);
     throw new Error(`--${name} needs a number above 0.`);
   };
 
   const set = SETS.get(values.set?.toLowerCase() ?? (values.case ? 'all' : 'headline'));
-  if (!set) throw new Error('--set needs headline, wide or all.');
+  if (!set) throw new Error('--set needs headline, wide, transactions or all.');
   const cases = set.filter(({ name }) => pattern(values.case)?.test(name) ?? true);
   if (cases.length === 0) throw new Error('No case matches. --help lists them.');
   if (write && (sweep || profile || values.scale || values.beside))
     throw new Error('--write keeps plain comparisons only. Leave out --sweep, --profile, --scale and --beside.');
-  const omits = ({ contenders }: Case): boolean =>
+  const omits = ({ contenders }: { contenders: string[] }): boolean =>
     contenders.some((name) => pattern(values.contender)?.test(name) === false);
   if (write && cases.some(omits))
     throw new Error('--write replaces whole cases, so --contender may add contenders but not leave any out.');
   return {
-    cases,
+    cases: cases.filter((testCase) => 'workload' in testCase),
+    // These flags compare set-ups that the transactional cases do not have.
+    transactions: sweep || values.scale || values.beside ? [] : TRANSACTIONS.filter((one) => cases.includes(one)),
+    transactionSize: {
+      rounds: positive('rounds') ?? (profile ? 1 : undefined),
+      seconds: positive('seconds'),
+      messages: positive('messages'),
+      rows: Math.ceil(positive('rows') ?? 1_000_000),
+    },
     contender: pattern(values.contender ?? (profile ? '^Warren' : undefined)),
     rounds: Math.ceil(positive('rounds') ?? (profile ? 1 : sweep ? 3 : 5)),
     seconds: positive('seconds') ?? 0.7,

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 
@@ -12,6 +12,17 @@ export function installPeers(): void {
   if (changed('node_modules/.package-lock.json') >= changed('package-lock.json')) return;
   console.log('Installing the peers…');
   execFileSync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: BENCH, stdio: 'inherit' });
+}
+
+/** Generates the client for bench/prisma, unless it exists. */
+export function generatePrismaClient(): void {
+  if (existsSync(join(BENCH, 'dist/prisma/index.js'))) return;
+  execFileSync(process.execPath, [join(ROOT, 'node_modules/prisma/build/index.js'), 'generate'], {
+    cwd: join(BENCH, 'prisma'),
+    // This turns off Prisma's usage reports.
+    env: { ...process.env, CHECKPOINT_DISABLE: '1' },
+    stdio: 'pipe',
+  });
 }
 
 /** Compiles Warren as it is published, and the measured processes against that. */

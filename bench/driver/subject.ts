@@ -13,8 +13,8 @@ export class Subject {
   private readonly ended: Promise<unknown>;
   private output = '';
 
-  constructor(trial: Trial) {
-    this.child = fork(join(BENCH, 'dist/main.js'), { execArgv: [], serialization: 'advanced', silent: true });
+  constructor(trial: Trial, script = 'main.js') {
+    this.child = fork(join(BENCH, 'dist', script), { execArgv: [], serialization: 'advanced', silent: true });
     for (const stream of [this.child.stdout!, this.child.stderr!])
       stream.on('data', (text) => (this.output = (this.output + text).slice(-3000)));
     this.ended = once(this.child, 'close');
@@ -30,12 +30,19 @@ export class Subject {
     await this.ended;
   }
 
-  private ask(question: Trial | keyof Session): Promise<unknown> {
+  /** Rejects when the process ends, with what it printed. */
+  async failure(): Promise<never> {
+    await this.ended;
+    throw new Error(`The process ended.\n${this.output}`);
+  }
+
+  /** Sends a message, and resolves with the answer. Ask one thing at a time. */
+  ask(question: object | string): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.child.once('message', ({ result }: { result: unknown }) => resolve(result));
       // A process that is gone is reported below, with what it printed.
       this.child.send(question, () => {});
-      void this.ended.then(() => reject(new Error(`The process ended.\n${this.output}`)));
+      this.failure().catch(reject);
     });
   }
 }

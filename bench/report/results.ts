@@ -32,6 +32,11 @@ export const METRICS: Record<Metric, string> = {
   p99: 'p99, ms',
   cpu: 'CPU, µs/message',
   rss: 'Peak RSS, MB',
+  first: 'First tenth, messages/s',
+  last: 'Last tenth, messages/s',
+  pace: 'Last tenth / first',
+  growth: 'Peak RSS, end / middle',
+  queries: 'Queries/s',
 };
 
 export function valuesOf(row: Row, metric: Metric): number[] {
@@ -44,8 +49,12 @@ export function median(row: Row, metric: Metric): number | undefined {
 }
 
 /** Only for throughput is more better. */
+export function isMoreBetter(metric: Metric): boolean {
+  return ['rate', 'first', 'last', 'pace'].includes(metric);
+}
+
 export function beats(metric: Metric, one: number, other: number): boolean {
-  return metric === 'rate' ? one > other : one < other;
+  return isMoreBetter(metric) ? one > other : one < other;
 }
 
 /** Three significant digits, which is more than the noise allows. */

@@ -1,5 +1,15 @@
 import type { Target } from '../cases.js';
-import { beats, figure, median, type Metric, METRICS, type Result, type Row, valuesOf } from './results.js';
+import {
+  beats,
+  figure,
+  isMoreBetter,
+  median,
+  type Metric,
+  METRICS,
+  type Result,
+  type Row,
+  valuesOf,
+} from './results.js';
 
 const ALL_METRICS = Object.keys(METRICS) as Metric[];
 
@@ -18,7 +28,7 @@ function cell(row: Row, metric: Metric): string {
   const values = valuesOf(row, metric);
   const middle = median(row, metric);
   if (middle === undefined) return '';
-  const spread = Math.round(((Math.max(...values) - Math.min(...values)) / middle) * 50);
+  const spread = Math.round(((Math.max(...values) - Math.min(...values)) / (middle || 1)) * 50);
   return values.length > 1 ? `${figure(middle)} ±${spread}%` : figure(middle);
 }
 
@@ -55,12 +65,12 @@ function judge({ metric, of = 'Warren', against, must, aim }: Target, rows: Row[
   const valueOf = (name: string): number | undefined =>
     rows.filter((row) => row.name === name).map((row) => median(row, metric))[0];
   if ([of, ...against].some((name) => valueOf(name) === undefined)) return undefined;
-  const best = against.reduce((one, other) => (beats(metric, valueOf(other)!, valueOf(one)!) ? other : one));
-  const ratio = valueOf(of)! / valueOf(best)!;
+  const best = against.find((one) => !against.some((other) => beats(metric, valueOf(other)!, valueOf(one)!)));
+  const ratio = valueOf(of)! / (best ? valueOf(best)! : 1);
   const reaches = (bound?: number): boolean => bound !== undefined && !beats(metric, bound, ratio);
-  const bound = (value?: number): string => (value ? `${metric === 'rate' ? '≥' : '≤'} ${value}` : '');
-  const verdict = reaches(aim) ? 'aim met' : reaches(must) ? 'met' : 'MISSED';
-  return [METRICS[metric], `${of} / ${best}`, figure(ratio), bound(must), bound(aim), verdict];
+  const bound = (value?: number): string => (value ? `${isMoreBetter(metric) ? '≥' : '≤'} ${value}` : '');
+  const verdict = reaches(aim) ? 'aim met' : must === undefined ? 'aim not met' : reaches(must) ? 'met' : 'MISSED';
+  return [METRICS[metric], best ? `${of} / ${best}` : `${of} alone`, figure(ratio), bound(must), bound(aim), verdict];
 }
 
 /** Every measure in which a peer's median beats Warren's. */

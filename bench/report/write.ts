@@ -2,8 +2,9 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
-import { type Case, HEADLINE, WIDE } from '../cases.js';
+import { HEADLINE, WIDE } from '../cases.js';
 import { BENCH, ROOT } from '../driver/prepare.js';
+import { TRANSACTIONS } from '../transaction-cases.js';
 import { chart } from './chart.js';
 import type { Result } from './results.js';
 import { caseTable, jointTable, lossTable, targetTable } from './tables.js';
@@ -14,19 +15,32 @@ const PACKAGES = ['@golevelup/nestjs-rabbitmq', '@nestjs/microservices', 'rabbit
 
 /** What the figures of this run depend on. */
 export function describeSetting(rabbitmq: string, rounds: number, seconds: number): string {
+  return describe(`RabbitMQ ${rabbitmq}`, PACKAGES, `${rounds} of about ${seconds} s`);
+}
+
+/** The same for a transactional case. */
+export function describeTransactionSetting(rabbitmq: string, postgres: string, rounds: string): string {
+  return describe(
+    `RabbitMQ ${rabbitmq} and PostgreSQL ${postgres}`,
+    ['pg-transactional-outbox', 'pg', 'amqplib'],
+    rounds,
+  );
+}
+
+function describe(servers: string, packages: string[], rounds: string): string {
   const versionOf = (name: string): string =>
     JSON.parse(readFileSync(join(BENCH, 'node_modules', name, 'package.json'), 'utf8')).version;
   const hardware = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}`;
-  const software = [`Node ${process.versions.node}`, ...PACKAGES.map((name) => `${name} ${versionOf(name)}`)];
-  return `${hardware}, shared with RabbitMQ ${rabbitmq}. ${software.join(', ')}. Rounds: ${rounds} of about ${seconds} s.`;
+  const software = [`Node ${process.versions.node}`, ...packages.map((name) => `${name} ${versionOf(name)}`)];
+  return `${hardware}, shared with ${servers}. ${software.join(', ')}. Rounds: ${rounds}.`;
 }
 
 /** Replaces the stored results of these cases, and draws the page's tables and chart anew from all that are stored. */
 export async function writeResults(fresh: Result[]): Promise<void> {
   const stored = existsSync(STORE) ? (JSON.parse(readFileSync(STORE, 'utf8')) as Result[]) : [];
-  const pick = (cases: Case[]): Result[] =>
+  const pick = (cases: { name: string }[]): Result[] =>
     cases.flatMap(({ name }) => [...fresh, ...stored].find((result) => result.name === name) ?? []);
-  const [headline, wide] = [pick(HEADLINE), pick(WIDE)];
+  const [headline, wide, transactions] = [pick(HEADLINE), pick(WIDE), pick(TRANSACTIONS)];
   const all = [...headline, ...wide];
   const settings = [...new Set(all.map(({ setting }) => setting))];
   const casesOf = (setting: string): string[] =>
@@ -40,6 +54,12 @@ export async function writeResults(fresh: Result[]): Promise<void> {
     headline: headline.flatMap((result) => [`### ${result.title}`, caseTable(result)]),
     wide: [jointTable(wide.filter(hasRate)), jointTable(wide.filter((result) => !hasRate(result)))],
     losses: [lossTable(all)],
+    ...(transactions.length > 0 && {
+      transactions: [
+        targetTable(transactions),
+        ...transactions.flatMap((result) => [`### ${result.title}`, result.setting, caseTable(result)]),
+      ],
+    }),
   };
   let page = readFileSync(PAGE, 'utf8');
   for (const [name, blocks] of Object.entries(sections)) {
@@ -50,7 +70,7 @@ export async function writeResults(fresh: Result[]): Promise<void> {
   }
   const rounded = (_key: string, value: unknown): unknown =>
     typeof value === 'number' ? Number(value.toPrecision(5)) : value;
-  await save(STORE, JSON.stringify(all, rounded));
+  await save(STORE, JSON.stringify([...all, ...transactions], rounded));
   await save(PAGE, page);
   writeFileSync(join(ROOT, 'docs/performance.svg'), chart(headline));
 }

@@ -91,6 +91,14 @@ export interface Sample {
   cpu?: number;
   /** Megabytes. */
   rss?: number;
+  /** Messages a second in the first and the last tenth of a backlog, and the last over the first. */
+  first?: number;
+  last?: number;
+  pace?: number;
+  /** Peak memory at the end of a backlog, over that at its middle. */
+  growth?: number;
+  /** Round trips to the database each second. */
+  queries?: number;
 }
 
 export interface Order {
