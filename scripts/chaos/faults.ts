@@ -11,34 +11,41 @@ export interface Stage {
 }
 
 /** One fault. It is repaired before the next begins, so two nodes of the three are always up. */
-export interface Fault {
+export interface Fault<S extends Stage = Stage> {
   readonly title: string;
-  /** It strikes when this share of its wave of orders is confirmed, so that messages are under way at any speed. */
+  /** It strikes when this share of its wave is under way, so that it meets messages at any speed. */
   readonly after: number;
-  strikeAndRepair(stage: Stage): Promise<void>;
+  strikeAndRepair(stage: S): Promise<void>;
 }
 
 /** Draws the faults of a run. Every run has each kind, and kills each node, so it kills every queue's leader. */
 export function drawFaults(seed: number): Fault[] {
-  let draws = 0;
-  const random = (): number => parseInt(hash('sha256', `${seed}/${draws++}`).slice(0, 8), 16) / 2 ** 32;
-  const below = (limit: number): number => Math.floor(random() * limit);
-  const faults = [
+  return schedule(seed, (below) => [
     ...[0, 1, 2].map((node) => killNode(node, below(1000))),
     ...[0, 1, 2].map((node) => cutLinks(node, below(500))),
     ...[0, 1, 2, 3].map(() => killWorker(below(WORKERS))),
     ...[0, 1, 2].map(deploy),
     cutAllLinks(),
     raiseAlarm(below(3), below(WORKERS), 500 + below(1000)),
-  ];
-  return faults
+  ]);
+}
+
+/** Gives the faults that `draw` lists an order and their moments. `below` gives a whole number that the seed decides. */
+export function schedule<S extends Stage = Stage>(
+  seed: number,
+  draw: (below: (limit: number) => number) => Kind<S>[],
+): Fault<S>[] {
+  let draws = 0;
+  const random = (): number => parseInt(hash('sha256', `${seed}/${draws++}`).slice(0, 8), 16) / 2 ** 32;
+  return draw((limit) => Math.floor(random() * limit))
     .map((fault) => ({ ...fault, after: 0.1 + 0.4 * random(), place: random() }))
     .sort((a, b) => a.place - b.place);
 }
 
-type Kind = Omit<Fault, 'after'>;
+/** A fault that has no moment yet. */
+export type Kind<S extends Stage = Stage> = Omit<Fault<S>, 'after'>;
 
-function killNode(index: number, downtime: number): Kind {
+export function killNode(index: number, downtime: number): Kind {
   return {
     title: `SIGKILL node ${index + 1}`,
     async strikeAndRepair({ cluster }) {
@@ -50,7 +57,7 @@ function killNode(index: number, downtime: number): Kind {
   };
 }
 
-function killWorker(slot: number): Kind {
+export function killWorker(slot: number): Kind {
   return {
     title: `SIGKILL worker ${slot + 1}`,
     strikeAndRepair({ fleet }) {
@@ -60,12 +67,12 @@ function killWorker(slot: number): Kind {
   };
 }
 
-function deploy(): Kind {
+export function deploy(): Kind {
   return { title: 'Rolling deploy of the workers', strikeAndRepair: ({ fleet }) => fleet.deploy() };
 }
 
 /** What the clients send during the silence is lost with the link. */
-function cutLinks(index: number, silence: number): Kind {
+export function cutLinks(index: number, silence: number): Kind {
   return {
     title: `Silence the links to node ${index + 1} for ${silence} ms, then cut them`,
     async strikeAndRepair({ relays }) {
@@ -78,7 +85,7 @@ function cutLinks(index: number, silence: number): Kind {
   };
 }
 
-function cutAllLinks(): Kind {
+export function cutAllLinks(): Kind {
   return {
     title: 'Cut every link',
     strikeAndRepair: async ({ relays }) => relays.forEach((relay) => relay.cut()),

@@ -3,9 +3,10 @@ import { once } from 'node:events';
 import { openSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BuiltCopy } from '../common/built-copy.js';
-import { type Briefing, CRASHED, type Share, type Wave } from './pipeline.js';
+import { CRASHED, type Share, type Wave } from './pipeline.js';
 
-const PUBLISHERS = 2;
+/** How many publisher processes there are. */
+export const PUBLISHERS = 2;
 /** How many worker processes there are. */
 export const WORKERS = 2;
 
@@ -16,12 +17,16 @@ export class Fleet {
   private crash!: (error: Error) => void;
   private readonly publishers: ChildProcess[] = [];
   private readonly workers: ChildProcess[] = [];
+  /** All that each publisher's slot has been given. */
+  private readonly shares: Share[][] = Array.from({ length: PUBLISHERS }, () => []);
   private readonly all: ChildProcess[] = [];
 
   constructor(
     private readonly copy: BuiltCopy,
-    private readonly briefing: Briefing,
+    private readonly briefing: { readonly urls: string[] },
     private readonly logFolder: string,
+    /** Where the programs `worker` and `publisher` are, from this folder. */
+    private readonly programs = '.',
   ) {
     this.crashed = new Promise((_, reject) => (this.crash = reject));
   }
@@ -37,13 +42,18 @@ export class Fleet {
   /** Shares a wave of orders out among the publishers. */
   release({ from, to }: Wave): void {
     const boundary = (share: number): number => from + Math.round(((to - from) * share) / PUBLISHERS);
-    this.publishers.forEach((publisher, share) =>
-      publisher.send({
-        from: boundary(share),
-        to: boundary(share + 1),
-        entries: share === 0 ? { from, to } : undefined,
-      } satisfies Share),
-    );
+    this.publishers.forEach((publisher, slot) => {
+      const share = { from: boundary(slot), to: boundary(slot + 1), entries: slot === 0 ? { from, to } : undefined };
+      this.shares[slot]!.push(share);
+      publisher.send(share);
+    });
+  }
+
+  /** Kills a publisher, and gives its successor the same shares. It is for publishers that skip what is done. */
+  async restartPublisher(slot: number): Promise<void> {
+    this.publishers[slot]!.kill('SIGKILL');
+    await this.launch('publisher', this.publishers, slot);
+    for (const share of this.shares[slot]!) this.publishers[slot]!.send(share);
   }
 
   killWorker(slot: number): void {
@@ -80,10 +90,14 @@ export class Fleet {
     const first = (this.all.length + 1) % this.briefing.urls.length;
     const urls = [...this.briefing.urls.slice(first), ...this.briefing.urls.slice(0, first)];
     const log = openSync(join(this.logFolder, `${name}.log`), 'a');
-    const child = (slots[slot] = this.copy.fork(role, [JSON.stringify({ ...this.briefing, urls })], {
-      stdio: ['ignore', log, log, 'ipc'],
-      env: { ...process.env, NO_COLOR: '1' },
-    }));
+    const child = (slots[slot] = this.copy.fork(
+      join(this.programs, role),
+      [JSON.stringify({ ...this.briefing, urls })],
+      {
+        stdio: ['ignore', log, log, 'ipc'],
+        env: { ...process.env, NO_COLOR: '1' },
+      },
+    ));
     this.all.push(child);
     const ended = once(child, 'exit').then(async ([code, signal]) => {
       if (code !== CRASHED && !child.killed) this.crash(new Error(`${name} ended by itself (${signal ?? code}).`));

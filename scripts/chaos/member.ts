@@ -1,18 +1,9 @@
-// What the publisher and the worker processes have in common.
-import 'reflect-metadata';
-import type { INestApplicationContext, Provider } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
-import { WarrenModule } from 'nestjs-warren';
+// What the publisher and the worker processes of the order run have in common.
 import { openJournal } from './ledger.js';
 import type { Briefing } from './pipeline.js';
+import { readBriefing } from './process.js';
 
-export const briefing = JSON.parse(process.argv[2]!) as Briefing;
+export { startApp } from './process.js';
+
+export const briefing = readBriefing<Briefing>();
 export const record = openJournal(briefing.journal);
-
-process.on('disconnect', () => process.exit());
-
-/** Starts an app with default options. */
-export function startApp(providers: Provider[]): Promise<INestApplicationContext> {
-  const imports = [WarrenModule.forRoot({ url: briefing.urls })];
-  return NestFactory.createApplicationContext({ module: class ChaosModule {}, imports, providers });
-}
