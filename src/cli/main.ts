@@ -19,6 +19,7 @@ program
   .command('new')
   .description('write a new worker service')
   .argument('<name>', 'the name of the service')
+  .option('--database <kind>', 'postgres: add a database, with transactional handlers')
   .option('--from <source>', 'install Warren from this tarball, folder or git URL')
   .option('--directory <path>', 'where to write it (default: a folder of that name)')
   .option('--dry-run', 'list the files without writing them')

@@ -34,6 +34,29 @@ test('it writes the service, installs nothing and prints the next steps', async 
   expect(printed()).toMatch(/Next:\n {2}cd '.*my service 1'\n {2}npm install/);
 });
 
+test('a service without --database has no trace of one', async () => {
+  await newCommand('billing', { directory });
+  expect(JSON.stringify(folder.snapshot())).not.toMatch(/postgres|database|orders|"pg/i);
+});
+
+test.each(['postgres', ' PostGres '])('--database %j adds PostgreSQL, on loopback', async (database) => {
+  await newCommand('billing', { directory, database });
+  const files = folder.snapshot();
+  expect(Object.entries(files).join()).not.toMatch(/\{\{|undefined|\0|jobs\b/);
+  expect(JSON.parse(files['package.json']!).dependencies).toHaveProperty('pg');
+  expect(files['compose.yaml']!.match(/[\d.:]+:\d+(?=')/g)).toEqual(
+    [5672, 15672, 5432, 9464].map((port) => `127.0.0.1:${port}:${port}`),
+  );
+  for (const text of [printed(), files['README.md']]) expect(text).toContain('up -d --wait rabbitmq postgres');
+});
+
+test.each(['mysql', '', 'postgres://ada:secret@127.0.0.1/shop'])('--database %j is refused', async (database) => {
+  await expect(newCommand('billing', { directory, database })).rejects.toThrow(
+    /^--database takes only 'postgres'(?!.*secret)/,
+  );
+  expect(folder.snapshot()).toEqual({});
+});
+
 test("the image's user is a number, as runAsNonRoot demands", async () => {
   await newCommand('billing', { directory });
   expect(folder.read('Dockerfile')).toMatch(/^USER [1-9]\d*(:\d+)?$/m);

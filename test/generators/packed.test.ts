@@ -1,13 +1,16 @@
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
-import { peer, ROOT } from '../support/index.js';
+import { peer, ROOT, until } from '../support/index.js';
 import { PACK_TIMEOUT, packedTarball } from '../support/packed.js';
+import { freshDatabase, sql } from '../support/postgres.js';
 import { Folder, trackQueues, uniqueName } from './project.js';
 
 const root = Folder.create();
 const serviceName = uniqueName('billing');
 const service = root.in(serviceName);
+const shopName = uniqueName('shop');
+const shop = root.in(shopName);
 const nest11 = root.in('nest-11');
 
 beforeAll(async () => {
@@ -16,11 +19,13 @@ beforeAll(async () => {
   const tool = root.in('tool');
   await tool.run('tar', '-xzf', tarball, '--strip-components=1');
   symlinkSync(join(ROOT, 'node_modules'), join(tool.path, 'node_modules'));
-  await root.run(process.execPath, 'tool/dist/esm/cli/main.js', 'new', serviceName, '--from', tarball);
+  const generate = (...args: string[]) =>
+    root.run(process.execPath, 'tool/dist/esm/cli/main.js', 'new', ...args, '--from', tarball);
+  await Promise.all([generate(serviceName), generate(shopName, '--database', 'postgres')]);
 
   const nest = ['cli', 'schematics', 'common', 'core', 'platform-express', 'testing'].map((one) => `@nestjs/${one}@11`);
   const tools = ['typescript@5', 'jest@30', 'ts-jest@29', '@types/jest@30', '@types/node@22'];
-  await Promise.all([service.install(), nest11.install('--prefix', '.', tarball, ...nest, ...tools)]);
+  await Promise.all([service.install(), shop.install(), nest11.install('--prefix', '.', tarball, ...nest, ...tools)]);
 }, PACK_TIMEOUT);
 
 /** An app from that folder's `nest new`, which shares its installed packages. */
@@ -48,6 +53,25 @@ test(
       await host.line('Handled job 1 on attempt 1');
       expect(await peer.depth(`${serviceName}-jobs.dlq`)).toBe(0);
     });
+  },
+  PACK_TIMEOUT,
+);
+
+test(
+  'a new service with --database postgres builds, passes ESLint and its tests, and books a duplicate once',
+  async () => {
+    trackQueues(`${shopName}-orders`, `${shopName}-bookings`);
+    await Promise.all([shop.run('npm', 'run', 'build'), shop.run(shop.bin('tsc'), '--noEmit')]);
+    const [, tests] = await Promise.all([shop.lint(), shop.run('npm', 'test')]);
+    expect(tests).toMatch(/Tests +2 passed/);
+
+    const url = await freshDatabase();
+    await shop.serve({ DATABASE_URL: url }, async () => {
+      for (const id of ['1', '1', '2']) await peer.publish(shopName, 'order.requested', { id, cents: 450 });
+      await until(async () => (await sql(url, 'SELECT FROM bookings')).length >= 2);
+    });
+    expect(await sql(url, 'SELECT order_id FROM bookings ORDER BY 1')).toEqual([{ order_id: '1' }, { order_id: '2' }]);
+    for (const suffix of ['', '.retry.1000', '.dlq']) expect(await peer.depth(`${shopName}-orders${suffix}`)).toBe(0);
   },
   PACK_TIMEOUT,
 );

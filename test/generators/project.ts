@@ -80,24 +80,32 @@ export class Folder {
     await this.run(join(ROOT, 'node_modules/.bin/eslint'), '--config', 'lint.mjs', '--max-warnings', '0', 'src');
   }
 
-  /** Hosts the built app with two workers, and sees what `generateAll` wrote at work on the real broker. */
-  async host(name: string, more?: (host: Child) => Promise<void>): Promise<void> {
-    const host = this.start(this.bin('warren'), 'run', 'dist/app.module.js', '--workers', '2', '--port', '0');
+  /** Hosts the built app with two workers, calls `work` once it is ready, and sees it shut down cleanly. */
+  async serve(env: Record<string, string>, work: (host: Child) => Promise<void>): Promise<void> {
+    const args = ['run', 'dist/app.module.js', '--workers', '2', '--port', '0'];
+    const host = new Child(this.bin('warren'), args, { ...OUTSIDE, ...env }, this.path);
     const [origin] = (await host.line('Serving /livez', 60_000)).match(/http:\/\/\S+/)!;
     await host.line('Worker started', 60_000);
     await until(async () => (await fetch(`${origin}/readyz`)).ok, undefined, 60_000);
-    expect(await peer.consumers(name)).toBe(2);
-
-    await peer.publish(name, `${name}.created`, { id: 'seven' });
-    await host.line('Handled "seven" on attempt 1');
-    const replyTo = unique('replies');
-    await peer.declareQueue(replyTo);
-    await peer.send(`${name}-rpc`, { id: 'eight' }, { replyTo });
-    expect(JSON.parse((await peer.take(replyTo)).content.toString())).toEqual({ id: 'eight', status: 'ok' });
-    await more?.(host);
+    await work(host);
 
     host.kill('SIGTERM');
     expect(await host.exit()).toEqual({ code: 0, signal: null });
+  }
+
+  /** Hosts the built app, and sees what `generateAll` wrote at work on the real broker. */
+  host(name: string, more?: (host: Child) => Promise<void>): Promise<void> {
+    return this.serve({}, async (host) => {
+      expect(await peer.consumers(name)).toBe(2);
+
+      await peer.publish(name, `${name}.created`, { id: 'seven' });
+      await host.line('Handled "seven" on attempt 1');
+      const replyTo = unique('replies');
+      await peer.declareQueue(replyTo);
+      await peer.send(`${name}-rpc`, { id: 'eight' }, { replyTo });
+      expect(JSON.parse((await peer.take(replyTo)).content.toString())).toEqual({ id: 'eight', status: 'ok' });
+      await more?.(host);
+    });
   }
 }
 

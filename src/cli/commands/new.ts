@@ -3,11 +3,13 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { ConfigError } from '../../core/errors.js';
 import { printable } from '../../core/util/text.js';
 import { parseName } from '../../schematics/names.js';
-import { serviceFiles } from '../new/service.js';
+import { resolveKind, serviceFiles, START_SERVERS } from '../new/service.js';
 import { resolveSource } from '../new/source.js';
 
 /** The options of `warren new`. */
 interface NewOptions {
+  /** `postgres`, for a service with an outbox and an inbox. */
+  readonly database?: string;
   /** A tarball, git URL or git clone of Warren, instead of the registry's. */
   readonly from?: string;
   /** Where to write the service. Default: a folder of its name. */
@@ -17,9 +19,10 @@ interface NewOptions {
 }
 
 /** `warren new`. It installs nothing, and writes nothing if one of its files is already there. */
-export async function newCommand(given: string, { from, directory, dryRun }: NewOptions): Promise<void> {
+export async function newCommand(given: string, { database, from, directory, dryRun }: NewOptions): Promise<void> {
   const { name } = parseName(given);
-  const files = serviceFiles(name, resolveSource(from));
+  const kind = resolveKind(database);
+  const files = serviceFiles(name, kind, resolveSource(from));
   const root = resolve(directory ?? name);
   const shown = (path: string): string => printable(relative('', join(root, path)));
 
@@ -40,7 +43,7 @@ export async function newCommand(given: string, { from, directory, dryRun }: New
     ...(shown('') ? [`cd ${shellWord(shown(''))}`] : []),
     'npm install',
     'npm test',
-    'docker compose up -d --wait rabbitmq   # or set RABBITMQ_URL',
+    START_SERVERS[kind],
     'npm start',
   ];
   console.log(`\nNext:\n${steps.map((step) => `  ${step}`).join('\n')}`);
