@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { Scratch } from '../../scripts/broker/scratch.js';
 import { Child, cleanUp, describeOwnNode, freePort, NODE_TIMEOUT, ownNode, Peer, spawnTs } from '../support/index.js';
+import { postgresUrl, sql } from '../support/postgres.js';
 
 const STORY = `
 Queue depths with billing paused and 3 orders placed
@@ -30,6 +31,20 @@ Queue depths at the end
   invoice-mail        0
 `;
 
+const ONCE = `
+Order B-1
+  saved together with its event, in one transaction, and then booked
+    orders: 1, events delivered: 1, bookings: 1
+  its event arrives again, as after a crash, and is not booked twice
+    orders: 1, events delivered: 2, bookings: 1
+
+Order B-2
+  refused by the database, so its event is rolled back with it
+    orders: 1, events delivered: 2, bookings: 1
+`;
+
+const onceOn = (database: string) => `\nRunning the outbox and the inbox on ${database}.\n${ONCE}`;
+
 async function outputOf(child) {
   const { code } = await child.exit(NODE_TIMEOUT);
   expect({ code, output: child.output }).toMatchObject({ code: 0 });
@@ -39,11 +54,13 @@ async function outputOf(child) {
 // The sample's names are plain, so it must not meet anyone else's queues.
 describeOwnNode('on RabbitMQ', () => {
   test(
-    'npm start starts a node, and tells what happened to each order',
+    'npm start starts a node and a PostgreSQL, and tells what happened to each order',
     async () => {
-      const output = await outputOf(new Child('npm', ['start', '--silent'], { RABBITMQ_URL: undefined }));
-      expect(output.replace(/\d+\.\d+\.\d+/, 'x.y.z')).toBe(
-        `Running the order pipeline on a throwaway RabbitMQ x.y.z.\n${STORY}`,
+      const output = await outputOf(
+        new Child('npm', ['start', '--silent'], { RABBITMQ_URL: undefined, DATABASE_URL: undefined }),
+      );
+      expect(output.replace(/\d+\.\d+\.\d+/, 'x.y.z').replace(/PostgreSQL \d+(\.\d+)?/, 'PostgreSQL x.y')).toBe(
+        `Running the order pipeline on a throwaway RabbitMQ x.y.z.\n${STORY}${onceOn('a throwaway PostgreSQL x.y')}`,
       );
     },
     NODE_TIMEOUT,
@@ -55,9 +72,11 @@ describeOwnNode('on RabbitMQ', () => {
       const { url } = await ownNode();
       for (let run = 0; run < 2; run++) {
         expect(await outputOf(spawnTs('scripts/start.ts', [], { RABBITMQ_URL: url }))).toBe(
-          `Running the order pipeline on the broker at RABBITMQ_URL.\n${STORY}`,
+          `Running the order pipeline on the broker at RABBITMQ_URL.\n${STORY}${onceOn('a temporary database at DATABASE_URL')}`,
         );
       }
+
+      expect(await sql(postgresUrl(), "SELECT to_regclass('bookings') AS found")).toEqual([{ found: null }]);
 
       const broker = new Peer(url);
       await broker.send('billing.dlq', 'kept', { messageId: 'B-1' });
@@ -68,14 +87,31 @@ describeOwnNode('on RabbitMQ', () => {
   );
 });
 
-test('where no RabbitMQ can be had, it says so and runs on memory://', async () => {
+test('where no server can be had, it says so and runs on memory:// and PGlite', async () => {
   const empty = new Scratch();
   cleanUp(() => empty.dispose());
-  const bare = { RABBITMQ_URL: undefined, PATH: empty.path, XDG_CACHE_HOME: empty.path };
+  // Debian's PostgreSQL is found without PATH, but not in this version.
+  const bare = {
+    RABBITMQ_URL: undefined,
+    DATABASE_URL: undefined,
+    POSTGRES_VERSION: '1',
+    PATH: empty.path,
+    XDG_CACHE_HOME: empty.path,
+  };
 
   const output = await outputOf(spawnTs('scripts/start.ts', [], bare));
   expect(output).toMatch(/^RabbitMQ [\d.]+ is not available[^]*apt-get install rabbitmq-server/);
   expect(output).toContain(`Running the order pipeline on memory://, the in-process broker, instead.\n${STORY}`);
+  expect(output).toContain('apt-get install postgresql');
+  expect(output).toContain(onceOn('PGlite, the in-process PostgreSQL, instead'));
+});
+
+test('a wrong DATABASE_URL is an error, and no reason to use PGlite', async () => {
+  const DATABASE_URL = `postgres://ada:secret@127.0.0.1:${await freePort()}/shop`;
+  const start = spawnTs('scripts/start.ts', [], { RABBITMQ_URL: 'memory://', DATABASE_URL });
+  expect((await start.exit()).code).toBe(1);
+  expect(start.stderr).toMatch(/ECONNREFUSED.*Set DATABASE_URL/);
+  expect(start.output).not.toMatch(/secret|Order B-1|\n\s+at /);
 });
 
 test('a wrong RABBITMQ_URL is an error, and no reason to use memory://', async () => {

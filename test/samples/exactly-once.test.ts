@@ -1,0 +1,1 @@
+import '../../samples/exactly-once/orders.spec.js';
