@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { beforeAll, describe, expect, test } from '@jest/globals';
@@ -127,6 +127,16 @@ describe.each(APPS)('from npm pack, in $title', ({ nest, loader, build }) => {
 
   test('the testing and worker entries load', async () => {
     expect(await runProgram(folder, 'entries')).toEqual(['TestBroker', 'runWorker']);
+  });
+
+  test('the postgres entry loads with no database library, and shares its errors with the main entry', async () => {
+    const libraries = ['pg', '@types/pg', 'typeorm', '@prisma/client', 'drizzle-orm', '@electric-sql/pglite'];
+    expect(libraries.filter((name) => existsSync(join(folder, 'node_modules', name)))).toEqual([]);
+    expect(await runProgram(folder, 'postgres')).toEqual(
+      ['fromPg', 'fromTypeOrm', 'fromPrisma', 'fromDrizzle', 'fromPGlite'].map((name) =>
+        expect.stringMatching(`^${name} needs `),
+      ),
+    );
   });
 
   test('the main entry loads no command line, in-process broker, metrics, schematics or OpenTelemetry', async () => {
