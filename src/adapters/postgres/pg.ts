@@ -2,6 +2,7 @@ import { ConfigError } from '../../core/errors.js';
 import type { Bracket, Database, Row } from '../../features/transactions/database.js';
 import { sqlStateOf } from '../../features/transactions/sql-errors.js';
 import { adapt, hasMethod } from './adapt.js';
+import { tooLate } from './fence.js';
 import { isPgPool, surviveOutages } from './pool-errors.js';
 
 /** What Warren uses of a `Pool` of the `pg` package. */
@@ -37,7 +38,7 @@ export function fromPg(pool: PgPool): Database {
       isTransaction: (value) => hasMethod(value, 'query') && hasMethod(value, 'escapeLiteral'),
       async query(statement, client) {
         if (!client) return lastOf(await pool.query(statement)).rows;
-        return lastOf(await (begun.has(client) ? client.query(statement) : queryAfterBegin(client, statement))).rows;
+        return begun.has(client) ? lastOf(await client.query(statement)).rows : queryAfterBegin(client, statement);
       },
       async transaction<R>(work: (client: Client) => Promise<R>) {
         let result!: R;
@@ -72,10 +73,7 @@ async function runOn(client: Client, ...[opening, work]: Parameters<Bracket>): P
 function lend(client: Client): { client: Client; end: () => void } {
   let isOpen = true;
   const lent = Object.create(client) as Client;
-  lent.query = (...args) =>
-    isOpen
-      ? client.query(...args)
-      : Promise.reject(new Error('The transaction has ended. Await every query before the handler returns.'));
+  lent.query = (...args) => (isOpen ? client.query(...args) : tooLate());
   lent.release = () => {
     throw new ConfigError('Warren releases the client of a transactional handler. Remove the call of release().');
   };
@@ -83,13 +81,17 @@ function lend(client: Client): { client: Client; end: () => void } {
   return { client: lent, end: () => (isOpen = false) };
 }
 
-async function queryAfterBegin(client: Client, statement: string): Promise<unknown> {
+/** Runs a statement on a `pg` client that the app has given, unless no transaction is open on it. */
+export async function queryAfterBegin(
+  client: { query(statement: string): PromiseLike<unknown> },
+  statement: string,
+): Promise<Row[]> {
   try {
-    return await client.query(REQUIRE_TRANSACTION + statement);
+    return lastOf(await client.query(REQUIRE_TRANSACTION + statement)).rows;
   } catch (error) {
     if (sqlStateOf(error) !== NO_TRANSACTION) throw error;
     throw new ConfigError(
-      'Nothing was sent, because the client given as transaction has no open transaction. Run BEGIN on it first, and await the publish before COMMIT.',
+      'Nothing was sent, because the client given as transaction has no open transaction. Publish after BEGIN, and await the publish before COMMIT.',
     );
   }
 }

@@ -1,5 +1,6 @@
 import type { Database, Row } from '../../features/transactions/database.js';
 import { adapt, hasMethod } from './adapt.js';
+import { type Connection, fenced } from './fence.js';
 import { surviveOutages } from './pool-errors.js';
 
 /** What Warren uses of TypeORM's `DataSource`. */
@@ -29,7 +30,10 @@ export function fromTypeOrm(source: TypeOrmDataSource): Database {
       return surviveOutages((source.driver as { master?: unknown }).master);
     },
     client: source.manager,
-    transaction: (work) => source.transaction(work),
+    transaction: (work) =>
+      source.transaction((manager) =>
+        fenced((manager as { queryRunner: Connection }).queryRunner, () => work(manager)),
+      ),
     query: (statement, manager = source) => (manager as Transaction).query(statement) as Promise<Row[]>,
     isTransaction: (value) =>
       ((value as Transaction).queryRunner ?? (value as Transaction)).isTransactionActive === true,
