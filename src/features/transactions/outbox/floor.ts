@@ -1,7 +1,12 @@
-/** The transactions that a statement could not see: those from `xmax` on, and some from `xmin` on. */
+/** Where a round stands among the database's transactions. */
 export interface Snapshot {
+  /** Every transaction with a smaller id had ended when the round looked. */
   readonly xmin: bigint;
-  readonly xmax: bigint;
+  /**
+   * The round's own id, which it drew after it looked, so every transaction that was open then has a smaller one. The
+   * snapshot's `xmax` would not do: it follows the last transaction that ended, and open ones can lie above it.
+   */
+  readonly xid: bigint;
 }
 
 /**
@@ -11,14 +16,14 @@ export interface Snapshot {
  */
 export class Floor {
   id = 0n;
-  private candidate: { readonly id: bigint; readonly xmax: bigint } | undefined;
+  private candidate: { readonly id: bigint; readonly xid: bigint } | undefined;
 
   /** Call it after a round has committed that removed every visible row above the floor, up to `lastId`. */
-  advance(lastId: bigint, { xmin, xmax }: Snapshot): void {
+  advance(lastId: bigint, { xmin, xid }: Snapshot): void {
     const { candidate } = this;
-    if (candidate && xmin < candidate.xmax) return;
+    if (candidate && xmin < candidate.xid) return;
     if (candidate) this.id = candidate.id < lastId ? candidate.id : lastId;
-    this.candidate = { id: lastId, xmax };
+    this.candidate = { id: lastId, xid };
   }
 
   reset(): void {

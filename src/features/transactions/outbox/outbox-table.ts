@@ -61,6 +61,8 @@ const ROUND_SETTINGS = `SELECT ${Object.entries({
   .map(([name, value]) => `set_config('${name}', '${value}', true)`)
   .join()}`;
 
+const HAS_TURN = "current_setting('warren.turn')::boolean";
+
 /** Reads the `ROW_COLUMNS`. */
 export function readRow({ id, created, envelope, body, attempts, failure = null }: Row): OutboxRow {
   return {
@@ -111,12 +113,13 @@ export class OutboxTable {
   /** The opening statements of a round. They delete the first rows of a group above `floor`, unless another round has the turn. */
   take({ account, state }: RowGroup, floor: bigint): string[] {
     const isDue = state === 'new' ? `id > ${integer(floor)}` : 'retry_at <= now()';
-    const condition = `${this.own} AND account = ${text(account)} AND state = '${state}' AND ${isDue} AND (SELECT granted FROM turn)`;
-    const take = `WITH turn AS (SELECT pg_try_advisory_xact_lock(${lockKey(this.name, account, state)}) AS granted),
-taken AS (DELETE FROM warren.outbox WHERE ctid = ANY (ARRAY(${firstRows(condition)})) RETURNING *)
+    const condition = `${this.own} AND account = ${text(account)} AND state = '${state}' AND ${isDue} AND ${HAS_TURN}`;
+    // The turn is taken by an earlier statement, so that this one sees all that the previous round put back.
+    const turn = `set_config('warren.turn', pg_try_advisory_xact_lock(${lockKey(this.name, account, state)})::text, true)`;
+    const take = `WITH taken AS (DELETE FROM warren.outbox WHERE ctid = ANY (ARRAY(${firstRows(condition)})) RETURNING *)
 SELECT ${ROW_COLUMNS} FROM (SELECT * FROM taken ORDER BY id) AS ordered
-UNION ALL SELECT NULL, ${inMilliseconds('clock_timestamp()')}, txid_current_snapshot()::text, NULL, NULL, NULL FROM turn WHERE granted`;
-    return [READ_COMMITTED, ROUND_SETTINGS, take];
+UNION ALL SELECT NULL, ${inMilliseconds('clock_timestamp()')}, txid_snapshot_xmin(txid_current_snapshot())::text, txid_current_if_assigned()::text, NULL, NULL WHERE ${HAS_TURN}`;
+    return [READ_COMMITTED, `${ROUND_SETTINGS}, ${turn}`, take];
   }
 
   /** Reads the result of `take`. There is none if another round has the turn. */
@@ -125,9 +128,10 @@ UNION ALL SELECT NULL, ${inMilliseconds('clock_timestamp()')}, txid_current_snap
     if (!summary) return undefined;
     const rows = result.filter((row) => row !== summary).map(readRow);
     const size = rows.reduce((sum, { envelope, body }) => sum + envelope.length + body.length, 0);
-    const [xmin, xmax] = summary['envelope']!.split(':', 2).map(BigInt) as [bigint, bigint];
+    // A round that takes no rows draws no id.
+    const snapshot = { xmin: BigInt(summary['envelope']!), xid: BigInt(summary['body'] ?? 0) };
     const isFull = rows.length === MAX_ROWS || size >= MAX_BYTES;
-    return { rows, isFull, now: Number(summary['created']), snapshot: { xmin, xmax } };
+    return { rows, isFull, now: Number(summary['created']), snapshot };
   }
 
   /** The statement that puts taken rows back under their own ids. */

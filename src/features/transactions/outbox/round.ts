@@ -31,7 +31,8 @@ export interface RoundResult extends Taken {
 /** Milliseconds without any confirm, after which the rows that are left wait for a retry, so that later rows can go. */
 const PATIENCE = 5000;
 /** With progress, a round may last this long. It must end before the database takes its turn away. */
-const LONGEST_ROUND = 20_000;
+const LONGEST_ROUND = 15_000;
+const LONGEST_PING = 12_000;
 
 const INTERRUPTED = new Error('The broker took no messages.');
 const STALLED = new Error(`No confirm came within ${formatDuration(PATIENCE)}. A queue may have lost its leader.`);
@@ -67,10 +68,12 @@ export async function runRound(
 /** Resolves with the rows that the broker has not stored, and why. */
 async function publish(services: RoundServices, { rows, now }: Taken): Promise<Map<OutboxRow, unknown>> {
   const { broker, envelopes, connector, closing } = services;
+  const { session } = connector;
   const failures = new Map<OutboxRow, unknown>();
   const posted: Posted[] = [];
   let open = rows.length;
-  const over = new Condition(() => open === 0 || !canPublish(services));
+  const isLinked = (): boolean => connector.session === session && canPublish(services);
+  const over = new Condition(() => open === 0 || !isLinked());
   for (const row of rows) {
     const settle = (error?: unknown): void => {
       if (error !== undefined) failures.set(row, error);
@@ -91,9 +94,12 @@ async function publish(services: RoundServices, { rows, now }: Taken): Promise<M
     before = open;
     if (await within(PATIENCE, over.wait())) break;
   }
+  // On a link that has gone silent no row is at fault, so all must keep their order. A ping ends such a session.
+  if (open > 0 && isLinked()) await Promise.race([within(LONGEST_PING, session!.ping()), over.wait()]);
   stopListening();
   closing.removeEventListener('abort', check);
-  if (open > 0) for (const one of posted) broker.cancel(one, canPublish(services) ? STALLED : INTERRUPTED);
+  if (open > 0)
+    for (const one of posted) broker.cancel(one, isLinked() && !session!.ended.aborted ? STALLED : INTERRUPTED);
   return failures;
 }
 
