@@ -1,7 +1,19 @@
 import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
-import { DeadLetters } from 'nestjs-warren';
+import { DeadLetters, queue as queueValue } from 'nestjs-warren';
 import { range } from '../features/support.js';
-import { type Child, describeOwnNode, NODE_TIMEOUT, peer, relayTo, startApp, unique, until } from '../support/index.js';
+import {
+  type BrokerNode,
+  type Child,
+  ownNode,
+  Peer,
+  describeOwnNode,
+  NODE_TIMEOUT,
+  peer,
+  relayTo,
+  startApp,
+  unique,
+  until,
+} from '../support/index.js';
 import { ownPostgres, type PostgresServer, sql } from '../support/postgres.js';
 import type { Entry } from '../transactions/ledger/app.module.js';
 import { BOOKINGS, LIBRARIES, withPg } from '../transactions/libraries.js';
@@ -126,6 +138,60 @@ describe('processes that are killed', () => {
     relay.dispose();
     await Promise.all([stuck.close(), healthy.close()]);
   });
+});
+
+describeOwnNode('a RabbitMQ of its own', () => {
+  let node: BrokerNode;
+  beforeAll(async () => void (node = await ownNode()), NODE_TIMEOUT);
+
+  test("another account takes over an app's rows, but another virtual host does not", async () => {
+    const [client, out, own] = [await withPg(await bookingsDatabase()), queueValue('taken-over'), new Peer(node.url)];
+    const [account, vhost] = await Promise.all([
+      node.addUser({ username: 'b', password: 'b' }),
+      node.addVhost('other'),
+    ]);
+    const relay = await relayTo(node.url);
+    const gone = await startApp([], { database: client.database, url: relay.url });
+    relay.dispose();
+    await client.transaction((transaction) => gone.publisher.send(out, 1, { transaction }));
+    await gone.close();
+
+    const others = await Promise.all([vhost, account].map((url) => startApp([], { database: client.database, url })));
+    expect((await own.take(out.name, 30_000)).content.toString()).toBe('1');
+    expect(await new Peer(vhost).exists(out.name)).toBe(false);
+    await Promise.all(others.map((app) => app.close()));
+  });
+
+  test(
+    'transactions commit while it is killed, and all their messages then leave in order',
+    async () => {
+      const [client, out, own] = [await withPg(await bookingsDatabase()), queueValue('orders'), new Peer(node.url)];
+      const app = await startApp([], { database: client.database, url: node.url, transactions: { outboxRetry: [] } });
+      const commit = (n: number) => client.transaction((transaction) => app.publisher.send(out, n, { transaction }));
+      await commit(0);
+      await until(() => own.depth(out.name));
+      await node.saveQueueRegister();
+      for (const n of range(300).slice(1)) {
+        await commit(n);
+        if (n === 100) await node.kill();
+      }
+      await node.start();
+
+      // A message whose confirm was lost is published again.
+      const firsts = new Set<number>();
+      await until(
+        async () => {
+          for (let message; (message = await own.get(out.name));) firsts.add(Number(message.content.toString()));
+          return firsts.size === 300;
+        },
+        'every message',
+        60_000,
+      );
+      expect([...firsts]).toEqual(range(300));
+      await app.close();
+    },
+    NODE_TIMEOUT,
+  );
 });
 
 describeOwnNode('a PostgreSQL that goes down', () => {

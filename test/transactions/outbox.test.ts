@@ -2,7 +2,7 @@ import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import type { Provider } from '@nestjs/common';
 import { trace } from '@opentelemetry/api';
 import { NodeTracerProvider } from '@opentelemetry/sdk-trace-node';
-import { DeadLetters, message, topic, type WarrenOptions } from 'nestjs-warren';
+import { DeadLetters, message, queue as queueValue, topic, type WarrenOptions } from 'nestjs-warren';
 import { z } from 'zod';
 import { consumerOf, range } from '../features/support.js';
 import { gate, peer, relayTo, startApp, type TestApp, unique, until } from '../support/index.js';
@@ -171,6 +171,31 @@ test('while the broker is down, transactions commit, rows keep their attempts, a
   expect(await relayed(app, client, out)).toEqual(range(20));
   await until(() => outboxOf(app)?.depth === 0);
   expect(outboxOf(app)).toEqual({ depth: 0, oldestAge: 0, deadLetters: 0 });
+});
+
+test('an ordered handler keeps its order, and its attempts, while the database cannot be reached', async () => {
+  const relay = await relayTo(await bookingsDatabase());
+  const [far, queue] = [await withPg(relay.url), unique('ledger')];
+  let hasFailed = false;
+  const service = transactional<number>(
+    queueValue(queue, { singleActive: true }),
+    { orderBy: () => 'one', retry: false },
+    async (n, tx) => {
+      await far.book(tx, String(n));
+      await app.publisher.send(out, n);
+      if (n !== 5 || hasFailed) return;
+      hasFailed = true;
+      relay.refuse();
+      relay.cut();
+    },
+  );
+  const app = await start({ database: far.database }, [service]);
+  for (const n of range(20)) await app.publisher.send(queue, n);
+  await until(() => JSON.stringify(app.health.check()).includes('the database cannot be used'));
+  await relay.restore();
+  await handled(app, 20);
+  expect([...new Set(await relayed(app, far, out))]).toEqual(range(20));
+  expect(await booked(far)).toEqual(range(20).map(String).sort());
 });
 
 test('closing an app publishes what its handlers have committed', async () => {

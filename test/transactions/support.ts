@@ -1,6 +1,6 @@
 import { Injectable, type Type } from '@nestjs/common';
 import type { ConsumeMessage } from 'amqplib';
-import { Consumer, type ConsumerOptions, Ctx, type Delivery, Payload, Tx } from 'nestjs-warren';
+import { Consumer, type ConsumerOptions, Ctx, type Delivery, Payload, type Queue, Tx } from 'nestjs-warren';
 import pg from 'pg';
 import { cleanUp, peer, type TestApp, unique, until } from '../support/index.js';
 import { freshDatabase, sql } from '../support/postgres.js';
@@ -8,7 +8,7 @@ import { BOOKINGS, type Client } from './libraries.js';
 
 /** A provider whose one method consumes `queue` in a transaction and calls `handle`. */
 export function transactional<Body, Context = Delivery>(
-  queue: string,
+  queue: Queue | string,
   options: ConsumerOptions,
   handle: (payload: Body, tx: object, delivery: Context) => unknown,
   ...decorators: MethodDecorator[]
