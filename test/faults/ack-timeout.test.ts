@@ -9,6 +9,7 @@ import {
   NODE_TIMEOUT,
   ownNode,
   Peer,
+  relayTo,
   startApp,
   unique,
   until,
@@ -81,6 +82,23 @@ describeOwnNode('with an ack timeout of 2 s', () => {
       await until(() => apps.every(({ health }) => health.check().ready));
       expect(await peer.depth(`${name}.dlq`)).toBe(0);
       await Promise.all(apps.map((app) => app.close()));
+    },
+    120_000,
+  );
+
+  test.concurrent(
+    'a handler that hung before a lost connection is abandoned too, once the timeout is known',
+    async () => {
+      const [name, never, relay] = [unique('jobs'), gate(), await relayTo(node.url)];
+      let calls = 0;
+      const hang = () => (++calls === 1 && relay.cut(), never.opened);
+      const app = await startApp([consumerOf(name, hang, { concurrency: 2 })], { url: relay.url });
+      await peer.send(name, 1);
+      await peer.take(`${name}.dlq`, 60_000);
+      await until(() => app.consumers.list()[0]!.running === 0);
+      expect([calls, app.consumers.list()[0]!.stuck]).toEqual([2, 2]);
+      never.open();
+      await app.close();
     },
     120_000,
   );

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { type ConsumerOptions, Publish, queue, type QueueOptions } from 'nestjs-warren';
-import { peer, relayTo, startApp, unique, until } from '../support/index.js';
+import { brokerUrl, peer, relayTo, startApp, unique, until } from '../support/index.js';
 import { consumerOf, distinct, range } from './support.js';
 
 interface Scenario {
@@ -106,3 +106,33 @@ test.each<[string, Scenario]>([
   },
   120_000,
 );
+
+test('a neighbour that shares eight deliveries with the killer is not charged for the last crash', async () => {
+  const [KILLER, NEIGHBOUR] = [1, 2];
+  const name = unique('jobs');
+  await startApp([consumerOf(name, () => {})], { consume: false });
+  await peer.publishAll('', name, [KILLER, NEIGHBOUR]);
+  const relay = await relayTo();
+  const handled: unknown[] = [];
+  let dead = false;
+  const die = () => {
+    if (!dead) relay.dispose();
+    dead = true;
+  };
+  const start = (handler: (job: unknown) => unknown, url?: string) =>
+    startApp([consumerOf(name, handler, { concurrency: 4 })], { url: url ?? brokerUrl(), drainTimeout: 0 });
+
+  // A worker that is already running gets both at once, as when the worker beside it has crashed.
+  for (let deliveries = 1; deliveries <= 8; deliveries++) {
+    await peer.withChannel(async (channel) => {
+      for (const _ of range(2)) await until(() => channel.get(name));
+      if (deliveries === 8) await start((job) => (job === KILLER ? die() : dead || handled.push(job)), relay.url);
+    });
+  }
+  await until(() => dead);
+  await start((job) => handled.push(job));
+
+  expect((await peer.take(`${name}.dlq`)).content.toString()).toBe(String(KILLER));
+  await until(async () => handled.length > 0 || (await peer.depth(`${name}.dlq`)) > 0);
+  expect(handled).toEqual([NEIGHBOUR]);
+});

@@ -72,7 +72,7 @@ export class Dispatcher implements JobHost {
     this.spec = spec;
     this.route = parts.route;
     this.settlement = parts.settlement;
-    this.guard = new PoisonGuard(spec, this.load, parts.suspects);
+    this.guard = new PoisonGuard(spec, this.load, parts.suspects, () => this.requeuer.idle.wait());
     this.buffer = this.createBuffer();
     this.admission = new Admission(spec, this.load, this.guard, breaker);
     this.prefetch = new PrefetchController(
@@ -119,6 +119,7 @@ export class Dispatcher implements JobHost {
   /** The broker has requeued all that the channel held. Handlers that still run keep their slots. */
   channelClosed(reason: unknown): void {
     this.ackTimeout.channelClosed(reason);
+    this.interrupted.resetTimers();
     this.buffer.extract((job) => job.channelClosed.aborted);
     this.prefetch.stop();
   }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import { inspect } from 'node:util';
 import { PermanentError } from '../errors.js';
-import { backgroundClock } from '../util/async.js';
+import { backgroundClock, ignore } from '../util/async.js';
 import { formatDuration } from '../util/duration.js';
 import { type AckTimeout, AckTimeoutError } from './ack-timeout.js';
 import type { Attempt, Produced } from './attempt.js';
@@ -29,7 +29,7 @@ type EarlierCall =
  */
 export class InterruptedCalls {
   private readonly calls = new Map<string, EarlierCall>();
-  private readonly watched = new Map<Job, () => void>();
+  private readonly watched = new Map<Job, { setTimer(): void; end(): void; timeout: number }>();
 
   constructor(
     private readonly ackTimeout: AckTimeout,
@@ -41,26 +41,41 @@ export class InterruptedCalls {
     const { ackTimeout } = this;
     const key = job.channelClosed.reason instanceof AckTimeoutError ? fingerprint(job.attempt) : undefined;
     const isFirst = key !== undefined && !this.calls.has(key);
-    const left = Math.max(job.startedAt + ackTimeout.milliseconds - performance.now(), 0);
-    const cancel = backgroundClock.after(left + GRACE, () => {
-      if (isFirst) this.remember(key, { state: 'hung', job });
-      this.reporter.abandoned(job.attempt, performance.now() - job.startedAt);
-      job.abandon();
-    });
-    const ended = new Promise<void>((resolve) =>
-      this.watched.set(job, () => {
+    let cancel = ignore;
+    const setTimer = (): void => {
+      cancel();
+      const left = Math.max(job.startedAt + ackTimeout.milliseconds - performance.now(), 0);
+      cancel = backgroundClock.after(left + GRACE, () => {
+        if (isFirst) this.remember(key, { state: 'hung', job });
+        this.reporter.abandoned(job.attempt, performance.now() - job.startedAt);
+        job.abandon();
+      });
+    };
+    const ended = new Promise<void>((resolve) => {
+      const end = (): void => {
         cancel();
         if (isFirst && this.calls.get(key)?.state === 'running') this.calls.delete(key);
         resolve();
-      }),
-    );
+      };
+      this.watched.set(job, { setTimer, end, timeout: ackTimeout.milliseconds });
+    });
+    setTimer();
     if (isFirst) this.remember(key, { state: 'running', job, ended });
+  }
+
+  /** Call it when the ack timeout may have been learned. It also applies to calls that were interrupted before that. */
+  resetTimers(): void {
+    for (const watch of this.watched.values()) {
+      if (watch.timeout <= this.ackTimeout.milliseconds) continue;
+      watch.timeout = this.ackTimeout.milliseconds;
+      watch.setTimer();
+    }
   }
 
   /** An attempt has ended: its handler has returned, or was abandoned. */
   ended(job: Job): void {
     if (this.watched.size === 0) return;
-    this.watched.get(job)?.();
+    this.watched.get(job)?.end();
     this.watched.delete(job);
   }
 

@@ -75,9 +75,10 @@ export class Job implements Unacked, AttemptOwner {
   ) {
     this.tag = message.tag;
     this.bytes = message.body.length;
-    this.deliveryCount = deliveryCountOf(message);
-    this.origin = recordedOrigin(message, this.queue.declaration.name);
-    this.latest = new Attempt(this, this.origin, this.origin ?? FIRST_ATTEMPT, host.route);
+    const origin = (this.origin = recordedOrigin(message, this.queue.declaration.name));
+    const history = origin ? { attempts: origin.attempts, deferrals: origin.deferrals } : FIRST_ATTEMPT;
+    this.deliveryCount = (origin?.deliveries ?? 0) + deliveryCountOf(message);
+    this.latest = new Attempt(this, origin, history, host.route);
   }
 
   get state(): JobState {
@@ -137,11 +138,11 @@ export class Job implements Unacked, AttemptOwner {
     this.channel.reject(this, true);
   }
 
-  /** Puts a copy at the end of the queue, with a delivery count of zero, and acks the original. Never rejects. */
-  async requeueAsCopy(): Promise<void> {
+  /** Puts a copy at the end of the queue, with `deliveries` as its count, and acks the original. Never rejects. */
+  async requeueAsCopy(deliveries: number): Promise<void> {
     const hasStarted = this.current !== 'buffered';
     this.current = hasStarted ? 'settling' : 'settled';
-    if (await this.host.settlement.requeueAsCopy(this.latest)) this.channel.ack(this);
+    if (await this.host.settlement.requeueAsCopy(this.latest, deliveries)) this.channel.ack(this);
     else this.channel.reject(this, true);
     if (hasStarted) this.conclude('settled', { error: new Error('The message was requeued.') });
   }

@@ -40,16 +40,18 @@ export class Requeuer {
     if (isAtRisk && this.canCopy) this.copy(job);
   }
 
-  /** A copy loses its place, which matters on a single-active queue. Beside a suspect, a count may be evidence of a crash. */
+  /** A copy loses its place, which matters on a single-active queue. */
   private get canCopy(): boolean {
     const { spec } = this;
     if (spec.queue.declaration.role !== 'work') return false;
-    return spec.atMostOnce === true || (!isSingleActive(spec) && (!this.guard.suspect || this.admission.isClosed));
+    return spec.atMostOnce === true || !isSingleActive(spec);
   }
 
+  /** Beside a suspect, the count may be evidence that this is the poison message. Then the copy keeps it, but adds nothing. */
   private copy(job: Job): void {
+    const keepsCount = this.guard.suspect !== undefined && !this.admission.isClosed;
     this.copying++;
-    void job.requeueAsCopy().then(() => {
+    void job.requeueAsCopy(keepsCount ? job.deliveryCount : 0).then(() => {
       this.copying--;
       this.idle.check();
     });

@@ -62,9 +62,11 @@ export class Settlement {
   }
 
   /** Resolves with whether the broker has stored a copy of the message in its own queue, with its history unchanged. */
-  async requeueAsCopy({ owner: { message, channelClosed }, delivery, history }: Attempt): Promise<boolean> {
+  async requeueAsCopy({ owner, delivery, history }: Attempt, deliveries: number): Promise<boolean> {
+    const { message, channelClosed } = owner;
+    const { exchange, routingKey } = delivery;
     const queue = this.spec.queue.declaration.name;
-    const origin = originHeaders(queue, { ...history, exchange: delivery.exchange, routingKey: delivery.routingKey });
+    const origin = originHeaders(queue, { ...history, exchange, routingKey, deliveries });
     return send(this.services.sink, copyTo(queue, message, origin), { channelClosed }).then(
       () => true,
       () => false,

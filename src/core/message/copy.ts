@@ -9,6 +9,8 @@ export interface Origin {
   readonly attempts: number;
   /** Waits that did not use up an attempt. */
   readonly deferrals: number;
+  /** Deliveries without an ack, of the message that this one is a copy of. */
+  readonly deliveries?: number;
 }
 
 /**
@@ -27,6 +29,7 @@ export function recordedOrigin(
     routingKey,
     attempts: count(headers[Header.attempts]),
     deferrals: count(headers[Header.deferrals]),
+    deliveries: count(headers[Header.deliveries]),
   };
 }
 
@@ -40,13 +43,15 @@ function isName(value: unknown): value is string {
 }
 
 /** The headers that `recordedOrigin` reads. */
-export function originHeaders(queue: string, { exchange, routingKey, attempts, deferrals }: Origin): Table {
+export function originHeaders(queue: string, origin: Origin): Table {
+  const { exchange, routingKey, attempts, deferrals, deliveries = 0 } = origin;
   return {
     [Header.queue]: queue,
     [Header.exchange]: exchange,
     [Header.routingKey]: routingKey,
     [Header.attempts]: attempts,
     ...(deferrals > 0 && { [Header.deferrals]: deferrals }),
+    ...(deliveries > 0 && { [Header.deliveries]: deliveries }),
   };
 }
 
@@ -61,6 +66,8 @@ export function failureHeaders(error: unknown, now: number): Table {
   };
 }
 
+const NOT_COPIED = new Set(['CC', 'BCC', Header.deliveries]);
+
 /**
  * The properties for a copy that the broker is to hold. It is persistent, and what the broker would act on moves into
  * Warren's headers: `expiration` would cut the wait short, `userId` must be the sender's, and `CC` routes more copies.
@@ -68,7 +75,7 @@ export function failureHeaders(error: unknown, now: number): Table {
  */
 export function storedProperties(properties: MessageProperties, extraHeaders: Table): MessageProperties {
   const { expiration, userId, headers: all, ...kept } = properties;
-  const headers = pickHeaders(all, (name) => !isBrokerHeader(name) && name !== 'CC' && name !== 'BCC');
+  const headers = pickHeaders(all, (name) => !isBrokerHeader(name) && !NOT_COPIED.has(name));
   if (expiration !== undefined) headers[Header.expiration] = expiration;
   if (userId !== undefined) headers[Header.userId] = userId;
   if (all?.['CC'] !== undefined) headers[Header.cc] = all['CC'];

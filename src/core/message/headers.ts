@@ -11,6 +11,8 @@ export const Header = {
   attempts: 'x-warren-attempts',
   /** Waits so far that did not use up an attempt. Left out while there are none. */
   deferrals: 'x-warren-deferrals',
+  /** On a copy that replaced a message beside a suspected poison message: the original's delivery count. */
+  deliveries: 'x-warren-deliveries',
   /** On a retry or dead letter, the last error's message. On a reply, the failure's code. */
   error: 'x-warren-error',
   errorName: 'x-warren-error-name',

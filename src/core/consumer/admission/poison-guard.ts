@@ -32,6 +32,8 @@ export class PoisonGuard {
     private readonly spec: ConsumerSpec,
     private readonly load: Load,
     private readonly suspects: SuspectQueue,
+    /** Resolves when no copy of a requeued message awaits its confirm. */
+    private readonly copiesStored: () => Promise<void>,
   ) {
     const limit = spec.queue.declaration.arguments['x-delivery-limit'];
     // An ordered message cannot be replaced by a copy, so deploys raise its count. A dead letter also leaves a gap in its key.
@@ -44,13 +46,9 @@ export class PoisonGuard {
     return job.deliveryCount >= this.suspectAt && !this.spec.atMostOnce;
   }
 
-  /**
-   * Whether a requeue, which increments `x-delivery-count`, is safe for a waiting message. It must not make a suspect of
-   * it, unless the running suspect has come back once more: then each further crash would increment the count anyway.
-   */
+  /** Whether a requeue, which increments `x-delivery-count`, leaves a waiting message below the count of a suspect. */
   canRequeue(job: Job): boolean {
-    const crashIsLikely = this.suspect !== undefined && this.suspect.deliveryCount > this.suspectAt;
-    return job.deliveryCount + 1 < (crashIsLikely ? this.deadLetterAt : this.suspectAt);
+    return job.deliveryCount + 1 < this.suspectAt;
   }
 
   /** Sees each job that is about to start. Returns whether it is a suspect, which must then be given to `runAlone`. */
@@ -71,6 +69,9 @@ export class PoisonGuard {
     const cause = `Delivered ${deliveryCount + 1} times and never settled: it may crash the process, or outlast the broker's ack timeout.`;
     this.afterSuspect = channel;
     await this.isAlone.wait();
+    // A crash would also count against each neighbour whose copy is not stored yet.
+    await channel.sync();
+    await this.copiesStored();
     await this.flushOutcomes(channel);
     this.suspects.add({
       queue: job.queue.declaration.name,
