@@ -143,6 +143,9 @@ export function resolveSettings(options: WarrenOptions): AppSettings {
   checkOptions(where, options, RULES);
   const { topology = {}, defaults = {}, queues = {}, limits = {}, transactions = {}, tls } = options;
   checkOptions(`${where} transactions`, transactions, TRANSACTION_RULES);
+  if (options.transactions && !options.database) {
+    throw new ConfigError(`${where}: transactions has an effect only with database. Add that, or remove it.`);
+  }
   checkOptions(`${where} defaults`, defaults, DEFAULTS_RULES);
   checkOptions(`${where} topology`, topology, {
     exchanges: is.list,

@@ -52,4 +52,4 @@ export const UNSAFE = /[^\P{Cc}\n]|[\u2028\u2029\u202a-\u202e\u2066-\u2069]/u;
 export const ESCAPES = '\x1b]0;title\x07\x9b2J\r\u202e';
 
 /** The tests' broker, as a command names it. */
-export const brokerName = (): string => describeEndpoint(parseEndpoints(brokerUrl())[0]);
+export const brokerName = (): string => describeEndpoint(parseEndpoints(brokerUrl())[0]!);

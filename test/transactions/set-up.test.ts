@@ -41,12 +41,19 @@ describe('a wrong set-up gets an error with the fix', () => {
     await refused(publisher.send(await sink(), 1, { transaction: {} }), /Give WarrenModule a database/);
   });
 
+  test('options without a database, and a transaction that is undefined', async () => {
+    await refused(start(undefined, [], { transactions: { createTables: false } }), /only with database/);
+    const [{ publisher }, out] = [await start((await fresh()).client), await sink()];
+    await refused(publisher.send(out, 1, { transaction: undefined }), /transaction is undefined/);
+    expect(await peer.depth(out)).toBe(0);
+  });
+
   test('a pool in place of an adapter, and the wrong object for an adapter', async () => {
     const pool = new pg.Pool({ connectionString: postgresUrl() });
     const starting = (async () => start(undefined, [], { database: pool as never }))();
     await refused(starting, /fromPg\(pool\)/);
     await expect(starting).rejects.not.toThrow(postgresUrl());
-    expect(() => fromPg(new pg.Client(postgresUrl()) as never)).toThrow(/needs a Pool.*got a Client/);
+    expect(() => fromPg(new pg.Client(postgresUrl()) as never)).toThrow(/needs a Pool.*got an instance of Client/);
     for (const adapter of [fromTypeOrm, fromPrisma, fromDrizzle, fromPGlite]) {
       for (const wrong of [pool, undefined]) expect(() => adapter(wrong as never)).toThrow(ConfigError);
     }

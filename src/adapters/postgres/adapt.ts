@@ -16,7 +16,7 @@ export function hasMethod(value: unknown, name: string): boolean {
 export function adapt<T>(client: object, fits: boolean, expected: string, make: () => Database<T>): Database {
   if (!fits)
     throw new ConfigError(
-      `${expected}, but got ${isRecord(client) ? `a ${client.constructor?.name}` : typeof client}.`,
+      `${expected}, but got ${isRecord(client) ? `an instance of ${client.constructor?.name}` : typeof client}.`,
     );
   if (!databases.has(client)) databases.set(client, make());
   return databases.get(client)!;

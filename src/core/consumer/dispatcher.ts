@@ -205,7 +205,7 @@ export class Dispatcher implements JobHost {
 
   private callAlone(suspect: Job): void {
     const hasNeighbours = this.parts.source.prefetch !== 1 || this.buffer.size > 0;
-    const isOnlyMessage = this.prefetch.isolate();
+    const isOnlyMessage = this.prefetch.isolate(hasNeighbours);
     if (isOnlyMessage && this.prefetch.mayCancel) this.parts.applyPrefetch(hasNeighbours);
     void this.guard.runAlone(suspect, isOnlyMessage, (error) =>
       this.call([suspect], error && (() => Promise.reject(error))),
@@ -217,7 +217,8 @@ export class Dispatcher implements JobHost {
     const now = performance.now();
     this.load.lastDuration = now - first.startedAt;
     if (this.load.lastDuration >= LONG_CALL) void this.rememberIfAcksAreLost(jobs);
-    if (!this.guard.release(first) && !first.attempt.handler.manual) this.prefetch.measure(jobs, now);
+    if (this.guard.release(first)) this.prefetch.suspectReturned();
+    else if (!first.attempt.handler.manual) this.prefetch.measure(jobs, now);
     this.prefetch.slotFreed();
     this.scheduler.callReturned();
     this.guard.loadFell();

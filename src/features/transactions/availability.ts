@@ -41,7 +41,11 @@ export class Availability {
     await within(connectTimeout, this.decided.wait());
     if (this.problem === undefined) return;
     if (this.refusal instanceof ConfigError) throw this.refusal;
-    if (this.refusal) throw new ConnectionError(`Could not start: ${this.problem}`, { cause: this.refusal });
+    if (this.refusal)
+      throw new ConnectionError(
+        `Could not start: ${this.problem}. Check the address, the name and the login that the database's client was given.`,
+        { cause: this.refusal },
+      );
     throw new ConnectionError(`Could not start within ${formatDuration(connectTimeout)}: ${this.problem}`);
   }
 

@@ -43,6 +43,12 @@ export function chooseOutbox(outbox: OutboxAccess | undefined): ChooseSink {
     if (given === false) return undefined;
     const running = current.getStore();
     if (given !== undefined && given !== running?.transaction) return sinkOfGiven(outbox, given);
+    // A transaction that was lost on its way to the call must not mean a message that no rollback takes back.
+    if (!running && options && 'transaction' in options) {
+      throw new ConfigError(
+        'Nothing was sent, because transaction is undefined. Pass the transaction, or false to publish at once.',
+      );
+    }
     // A timer that a handler started can outlive it, and then works for no transaction.
     if (!running || (running.state === 'committed' && given === undefined)) return undefined;
     if (running.state !== 'open') {

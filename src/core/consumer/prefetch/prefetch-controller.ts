@@ -29,6 +29,8 @@ export class PrefetchController {
   private probing = false;
   /** No message until a handler returns, because a new consumer would get messages only to make them wait. */
   private stalled = false;
+  /** No message until the suspect returns, because a new consumer would get one that a crash then counts against. */
+  private awaitsSuspect = false;
   /** A resumed consumer gets nothing while it holds its prefetch, so it need not stay cancelled. */
   private canResume = false;
   /** Whether the latest message had been requeued, so that more such may wait in the queue. */
@@ -62,6 +64,7 @@ export class PrefetchController {
   get wanted(): number | undefined {
     const { admission, mayCancel } = this;
     if (admission.isClosed) return mayCancel ? 0 : undefined;
+    if (this.awaitsSuspect) return 0;
     if (admission.isProbing && mayCancel) return 1;
     return this.stalled ? 0 : this.probing ? 1 : this.size;
   }
@@ -126,10 +129,17 @@ export class PrefetchController {
   }
 
   /** A suspect is about to run. Returns whether it can be the only message that this consumer holds. */
-  isolate(): boolean {
+  isolate(hasNeighbours: boolean): boolean {
     if (!this.cancellable) return false;
+    this.awaitsSuspect = hasNeighbours;
     if (this.window instanceof AdaptiveWindow) this.window.reset();
     return (this.probing = true);
+  }
+
+  suspectReturned(): void {
+    if (!this.awaitsSuspect) return;
+    this.awaitsSuspect = false;
+    this.changed(false);
   }
 
   /** A handler has done its work on these jobs. */

@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from '@jest/globals';
 import { peer, ROOT, until } from '../support/index.js';
 import { PACK_TIMEOUT, packedTarball } from '../support/packed.js';
 import { freshDatabase, sql } from '../support/postgres.js';
-import { Folder, trackQueues, uniqueName } from './project.js';
+import { Folder, trackQueues, uniqueName } from '../generators/project.js';
 
 const root = Folder.create();
 const serviceName = uniqueName('billing');
