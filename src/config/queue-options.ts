@@ -83,6 +83,7 @@ export function consumerSpec(
     concurrency,
     prefetch,
     atMostOnce: ack === 'none',
+    ignoresDuplicates: options.every(({ transactional }) => transactional),
     publishes: handlers.some(({ publish }) => publish),
     stopsLast: handlers.some(({ reply }) => reply),
     retryDelays: hasRetryQueues ? options.flatMap(({ retry }) => retryPolicy(retry).delays) : [],

@@ -13,7 +13,14 @@ import { marked } from './consumers-call.js';
 import type { DiscoveredHandler } from './discovery.js';
 import type { Enhancers, Pipeline, PipelineHooks } from './enhancers.js';
 import { markRefusal } from './errors.js';
-import { decoratedParameters, isScoped, openScope, ParameterKind, resolveInScope } from './internals.js';
+import {
+  decoratedParameters,
+  isScoped,
+  openScope,
+  type Parameter,
+  ParameterKind,
+  resolveInScope,
+} from './internals.js';
 import { decodeOrBytes } from '../core/message/decode.js';
 import type { MessageRequest } from './message-request.js';
 import { decorationsOf, standIn } from './metadata.js';
@@ -47,13 +54,14 @@ export function createInvoker(
   if (handler.takesDeadLetters) return deadLetterInvoker(handler);
   const { component, method: name } = handler;
   const { wrapper, type } = component;
-  const { parameters, plain, payload: declared } = signatureOf(type, name);
+  const { parameters, plain, takesTransaction, payload: declared } = signatureOf(type, name);
   const perMessage = enhancers.perMessage(component);
   const scoped = isScoped(wrapper) || perMessage.length > 0;
   const instance = wrapper.instance as Methods;
   const call = callerOf(handler);
   const isBare = plain && perMessage.length === 0 && !enhancers.applyTo(component, name);
-  if (isBare && !scoped) return (payload, delivery) => call(instance, [payload, delivery]);
+  const argumentsOf = takesTransaction ? byPosition(parameters) : (...args: unknown[]) => args;
+  if (isBare && !scoped) return (payload, delivery) => call(instance, argumentsOf(payload, delivery));
   check(handler, enhancers, settings, log);
 
   // An interceptor can give up on a call. One that has started keeps its slot, and one that has not never starts.
@@ -81,7 +89,7 @@ export function createInvoker(
   const runScoped = async (payload: unknown, delivery: Deliveries): Promise<unknown> => {
     const contextId = openScope(component, requestOf(payload, delivery));
     const own = await resolveInScope(component, perMessage, contextId);
-    if (isBare) return call(own as Methods, [payload, delivery]);
+    if (isBare) return call(own as Methods, argumentsOf(payload, delivery));
     return run(enhancers.pipeline(component, own, name, tracked, contextId), payload, delivery);
   };
 
@@ -94,6 +102,13 @@ export function createInvoker(
       payload = Array.isArray(delivery) ? delivery.map(peek) : (payload ?? peek(delivery as Delivery));
     return invoke(payload, delivery);
   };
+}
+
+/** Arranges a call's arguments as the parameters ask, without Nest's pipeline. */
+function byPosition(parameters: Record<string, Parameter>): (payload: unknown, delivery: unknown) => unknown[] {
+  const kinds: number[] = [];
+  for (const [key, { index }] of Object.entries(parameters)) kinds[index] = parseInt(key);
+  return (...context) => kinds.map((kind) => pipelineHooks.extract(kind, undefined, context));
 }
 
 /** No enhancer applies, because the guard or pipe that refused the message would refuse its dead letter too. */

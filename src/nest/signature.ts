@@ -5,7 +5,7 @@ import { decoratedParameters, type Parameter, ParameterKind } from './internals.
 interface Signature {
   /** Every parameter that gets a value, keyed by `kind:index`. The last is always the delivery. */
   readonly parameters: Record<string, Parameter>;
-  /** It takes `(payload, delivery)` and has no parameter decorators. */
+  /** It has no parameter decorators but `@Tx()`, so no pipe applies. */
   readonly plain: boolean;
   readonly takesTransaction: boolean;
   /** What the compiler recorded as the payload's type; `fields` if parameters take only fields of the payload. */
@@ -29,6 +29,7 @@ export function signatureOf(type: Type, method: string): Signature {
   // This is how @Publish tells the consumer's call from any other.
   add(ParameterKind.delivery, count);
 
+  const transactions = ofKind(ParameterKind.transaction).length;
   const payloads = ofKind(ParameterKind.payload);
   const whole = payloads.find(({ data }) => typeof data !== 'string');
   const hasCustom = Object.values(decorated).some((parameter) => 'factory' in parameter);
@@ -36,8 +37,8 @@ export function signatureOf(type: Type, method: string): Signature {
   if (whole) payload = types ? (types[whole.index] ?? Object) : 'untyped';
   return {
     parameters,
-    plain: taken.size === 0,
-    takesTransaction: ofKind(ParameterKind.transaction).length > 0,
+    plain: taken.size === transactions,
+    takesTransaction: transactions > 0,
     payload,
   };
 }

@@ -12,6 +12,8 @@ export interface ConsumerSpec {
   readonly retryDelays: readonly number[];
   /** A message is acked as its handler starts, and is never retried. */
   readonly atMostOnce?: boolean;
+  /** A message that is delivered again does no harm, so its ack may wait a moment. */
+  readonly ignoresDuplicates?: boolean;
   /** Some handler returns messages to publish. */
   readonly publishes?: boolean;
   /** Handlers of other queues may be waiting for this queue's handlers, so this consumer stops last. */

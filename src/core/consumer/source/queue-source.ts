@@ -164,7 +164,7 @@ export class QueueSource implements DeliverySource {
   private createSubscription(session: Session): Subscription {
     const { listener, spec } = this;
     const name = nameOnConnection(spec.queue.declaration, session.id);
-    const subscription: Subscription = new Subscription(session, name, isQuorum(spec), {
+    const subscription: Subscription = new Subscription(session, name, spec, {
       delivered: listener.delivered,
       requeueBuffered: listener.requeueBuffered,
       closed: (reason) => {

@@ -4,8 +4,9 @@ import { setImmediate } from 'node:timers';
 import type { Session } from '../../connection/session.js';
 import { hasReplyCode, ReplyCode } from '../../transport/broker-error.js';
 import type { Channel } from '../../transport/transport.js';
-import { Condition, ignore, systemClock } from '../../util/async.js';
+import { backgroundClock, Condition, ignore, systemClock } from '../../util/async.js';
 import { AckTimeoutError } from '../ack-timeout.js';
+import { type ConsumerSpec, isQuorum } from '../spec.js';
 import { AckBatcher } from './ack-batcher.js';
 import { type Resizable, Resizer } from './resizer.js';
 import type { DeliveryChannel, SourceListener, Unacked } from './source.js';
@@ -14,6 +15,8 @@ import type { DeliveryChannel, SourceListener, Unacked } from './source.js';
 const UNBUFFERED_FRAMES = 32;
 /** Milliseconds in which those that it buffered reach the queue. */
 const SETTLING_TIME = 50;
+/** Milliseconds that an ack may wait for more acks, where that is allowed. */
+const GATHERING_TIME = 8;
 /** No ack timeout is shorter than this many milliseconds. */
 const LEAST_ACK_TIMEOUT = 500;
 
@@ -26,8 +29,12 @@ export class Subscription implements DeliveryChannel, Resizable {
   readonly empty = new Condition(() => this.acks.size === 0);
   private readonly closing = new AbortController();
   readonly closed = this.closing.signal;
+  private readonly isQuorum: boolean;
+  /** While more deliveries than this are unsettled, the handlers have work, so acks can wait for one frame to cover many. */
+  private readonly gathersAbove: number;
   private open = true;
   private flushScheduled = false;
+  private cancelGathering: (() => void) | undefined;
   private withholding = false;
   private framesAwaited = 0;
   private work: Promise<void> = Promise.resolve();
@@ -35,9 +42,11 @@ export class Subscription implements DeliveryChannel, Resizable {
   constructor(
     readonly session: Session,
     private readonly queue: string,
-    private readonly isQuorum: boolean,
+    spec: ConsumerSpec,
     private readonly listener: Pick<SourceListener, 'delivered' | 'requeueBuffered' | 'closed'>,
   ) {
+    this.isQuorum = isQuorum(spec);
+    this.gathersAbove = spec.ignoresDuplicates ? 1.5 * spec.concurrency * (spec.batch?.size ?? 1) : Infinity;
     setMaxListeners(0, this.closed);
   }
 
@@ -97,6 +106,10 @@ export class Subscription implements DeliveryChannel, Resizable {
     if (!this.acks.ack(delivery)) return;
     this.heldBytes -= delivery.bytes;
     if (this.flushScheduled) return;
+    if (this.acks.size > this.gathersAbove) {
+      this.cancelGathering ??= backgroundClock.after(GATHERING_TIME, this.endTurn);
+      return;
+    }
     this.flushScheduled = true;
     setImmediate(this.endTurn);
   }
@@ -169,6 +182,8 @@ export class Subscription implements DeliveryChannel, Resizable {
   /** The write follows those of this turn's publishes: an ack that reaches a queue first makes them wait for its disk sync. */
   private readonly endTurn = (): void => {
     this.flushScheduled = false;
+    this.cancelGathering?.();
+    this.cancelGathering = undefined;
     if (!this.withholding) this.acks.flush();
     this.empty.check();
   };
