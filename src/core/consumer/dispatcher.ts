@@ -89,7 +89,7 @@ export class Dispatcher implements JobHost {
       mayStart: () => this.admission.allows(this.prefetch.size),
       start: (jobs) => (this.guard.admit(jobs[0]!) ? this.callAlone(jobs[0]!) : this.call(jobs)),
       // The next handler may block the event loop, so the acks so far go out first.
-      turnEnded: () => this.buffer.size > 0 && parts.source.flush(),
+      turnEnded: () => this.buffer.size > 0 && !spec.ignoresDuplicates && parts.source.flush(),
     });
   }
 

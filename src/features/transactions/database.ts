@@ -1,6 +1,6 @@
 import { isRecord } from '../../core/util/rules.js';
 
-/** One row of a result. Warren selects only `text` columns, so an adapter converts nothing. */
+/** One row of a result. An adapter passes on what its driver gives, and converts nothing. */
 export type Row = Readonly<Record<string, string | null>>;
 
 /** The app's own PostgreSQL client, as Warren uses it. `Transaction` is that library's transaction object. */

@@ -1,9 +1,10 @@
+import { performance } from 'node:perf_hooks';
 import { parseTagged, stringifyTagged } from '../../../core/message/tagged-json.js';
 import type { Outgoing } from '../../../core/transport/wire.js';
 import { sleep } from '../../../core/util/async.js';
 import type { Availability } from '../availability.js';
 import type { Row } from '../database.js';
-import { interval, text } from '../literals.js';
+import { text } from '../literals.js';
 import type { Sql } from '../sql.js';
 
 /** What the inbox keeps of a reply. */
@@ -22,22 +23,20 @@ const REMOVE_EXPIRED = `WITH removed AS (
 
 /** The table `warren.inbox`, which has one row for each message that has taken effect. */
 export class Inbox {
-  private readonly expiry: string;
-
   constructor(
     private readonly sql: Sql,
     private readonly retention: number,
-  ) {
-    this.expiry = `now() + ${interval(retention)}`;
-  }
+  ) {}
 
   /**
    * The statement that records the keys, and returns a row for each that is new. It waits for any open transaction that
    * has one of them. The keys are sorted, so two batches cannot deadlock over them.
    */
   claim(keys: readonly string[]): string {
-    const values = keys.toSorted().map((key) => `('${key}',${this.expiry})`);
-    return `INSERT INTO warren.inbox (key,expires_at) VALUES ${values.join()} ON CONFLICT DO NOTHING RETURNING key::text,txid_current()::text AS xid`;
+    // A constant costs PostgreSQL far less than arithmetic on its own time. Unlike `Date.now`, this clock is never mocked.
+    const expiry = new Date(performance.timeOrigin + performance.now() + this.retention).toISOString();
+    const values = keys.toSorted().map((key) => `('${key}','${expiry}')`);
+    return `INSERT INTO warren.inbox (key,expires_at) VALUES ${values.join()} ON CONFLICT DO NOTHING RETURNING key,txid_current() AS xid`;
   }
 
   /** The keys that are new, given the rows of `claim`. */
