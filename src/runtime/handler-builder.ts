@@ -71,7 +71,7 @@ export function buildHandler(
   if (options.batch) {
     const limit: BatchStep = (attempts, next) => withTimeout(attempts, timeout!, context.clock, () => next(attempts));
     const steps = [tracing?.batchStep, transactBatch, timeout !== undefined && limit];
-    run = batchPipeline([deadline, requireCommit, ...middleware, identify], {
+    run = batchPipeline([deadline, middleware.length > 0 && requireCommit, ...middleware, identify], {
       invoke,
       schema,
       steps,
@@ -86,7 +86,7 @@ export function buildHandler(
       // In a transaction the time starts later, so that the wait for a connection uses up none of it.
       !transactional && timeLimit,
       middleware.length > 0 && responder && unlessReplayed(responder.requireReply),
-      requireCommit,
+      middleware.length > 0 && requireCommit,
       ...middleware,
       Boolean(tracing ?? propagate ?? middleware[0]) && responder?.recordContext,
       transact,

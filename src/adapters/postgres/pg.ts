@@ -18,14 +18,15 @@ export interface PgPool {
 interface Client {
   query(...args: unknown[]): Promise<unknown>;
   release(destroy?: boolean): void;
+  readonly [BEGUN]?: true;
 }
 
 /** Fails unless a transaction is open, and has no effect otherwise. */
 const REQUIRE_TRANSACTION = 'SAVEPOINT warren; RELEASE warren;';
 const NO_TRANSACTION = '25P01';
 
-/** The clients of the transactions that Warren has begun. */
-const begun = new WeakSet<Client>();
+/** Marks the client of a transaction that Warren has begun. */
+const BEGUN = Symbol('begun');
 
 /** Uses a `Pool` of the `pg` package. Its transaction object is a client after `BEGIN`. */
 export function fromPg(pool: PgPool): Database {
@@ -38,7 +39,7 @@ export function fromPg(pool: PgPool): Database {
       isTransaction: (value) => hasMethod(value, 'query') && hasMethod(value, 'escapeLiteral'),
       async query(statement, client) {
         if (!client) return lastOf(await pool.query(statement)).rows;
-        return begun.has(client) ? lastOf(await client.query(statement)).rows : queryAfterBegin(client, statement);
+        return client[BEGUN] ? lastOf(await client.query(statement)).rows : queryAfterBegin(client, statement);
       },
       async transaction<R>(work: (client: Client) => Promise<R>) {
         let result!: R;
@@ -51,14 +52,16 @@ export function fromPg(pool: PgPool): Database {
 
 /** `BEGIN` shares a round trip with the opening statements, and `COMMIT` with the closing one. */
 async function runOn(client: Client, ...[opening, work]: Parameters<Bracket>): Promise<void> {
-  const lent = lend(client);
+  const loan = new Loan(client);
   let isBroken = false;
   try {
     const { rows } = lastOf(await client.query(['BEGIN', ...opening].join(';')));
-    const closing = await work(lent.client, rows).finally(lent.end);
+    const closing = await work(loan.client, rows);
+    loan.end();
     const { command } = lastOf(await client.query(closing === undefined ? 'COMMIT' : `${closing};COMMIT`));
     if (command !== 'COMMIT') throw new Error('The transaction was rolled back, because one of its statements failed.');
   } catch (error) {
+    loan.end();
     await client.query('ROLLBACK').catch(() => (isBroken = true));
     throw error;
   } finally {
@@ -70,15 +73,30 @@ async function runOn(client: Client, ...[opening, work]: Parameters<Bracket>): P
  * The client as a handler gets it. Work that outlives a failed handler, as in `Promise.all`, would otherwise run its
  * statements in the transaction of whichever message has the connection next.
  */
-function lend(client: Client): { client: Client; end: () => void } {
-  let isOpen = true;
-  const lent = Object.create(client) as Client;
-  lent.query = (...args) => (isOpen ? client.query(...args) : tooLate());
-  lent.release = () => {
-    throw new ConfigError('Warren releases the client of a transactional handler. Remove the call of release().');
-  };
-  begun.add(lent);
-  return { client: lent, end: () => (isOpen = false) };
+class Loan implements ProxyHandler<Client> {
+  readonly client: Client;
+  private isOpen = true;
+
+  constructor(private readonly own: Client) {
+    this.client = new Proxy(own, this);
+  }
+
+  get(own: Client, name: string | symbol): unknown {
+    if (name === 'query') return this.query;
+    if (name === 'release') return refuseRelease;
+    return name === BEGUN || Reflect.get(own, name);
+  }
+
+  end(): void {
+    this.isOpen = false;
+  }
+
+  private readonly query = (...args: unknown[]): Promise<unknown> =>
+    this.isOpen ? this.own.query(...args) : tooLate();
+}
+
+function refuseRelease(): never {
+  throw new ConfigError('Warren releases the client of a transactional handler. Remove the call of release().');
 }
 
 /** Runs a statement on a `pg` client that the app has given, unless no transaction is open on it. */

@@ -10,7 +10,7 @@ export interface HandlerTransaction {
   readonly transaction: object;
   state: 'open' | 'ending' | 'committed' | 'failed';
   /** The sinks of the outboxes that have joined it. A handler may publish on any connection. */
-  readonly sinks: Map<OutboxAccess, Sink & { flushed(): Promise<void> }>;
+  readonly sinks: Map<OutboxAccess, Sink & { readonly isInserting: boolean; flushed(): Promise<void> }>;
 }
 
 /** An outbox, as a publisher reaches it. */

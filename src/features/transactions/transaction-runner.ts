@@ -61,7 +61,8 @@ export class TransactionRunner {
   /** Resolves only after a commit, be it this one or that of an earlier copy of the message. */
   async run(unit: UnitOfWork): Promise<Produced> {
     for (let runs = 1; ; runs++) {
-      await this.slots.take();
+      const turn = this.slots.take();
+      if (turn) await turn;
       try {
         unit.attempts[0]!.owner.channelClosed.throwIfAborted();
         return await this.runOnce(unit);
@@ -127,7 +128,7 @@ export class TransactionRunner {
     const writes = [...insertionOf(run.results), ...run.afterCommit.map((one) => inbox.keepReply(unit.keys[0]!, one))];
     const named = writes.map((write, index) => `write${index} AS (${write})`);
     // A commit of an aborted transaction reports no error, but this statement does. It also fails in any other transaction.
-    const check = `SELECT (1 / (txid_current() = ${integer(rows[0]!['xid']!)})::integer)::text`;
+    const check = `SELECT WHERE 1 / (txid_current() = '${integer(rows[0]!['xid']!)}')::integer = 0`;
     return named.length > 0 ? `WITH ${named.join()} ${check}` : check;
   }
 
@@ -137,16 +138,14 @@ export class TransactionRunner {
     current: HandlerTransaction,
   ): Promise<Produced> {
     const { sql, share } = this.services;
-    const end = async (): Promise<void> => {
-      current.state = 'ending';
-      for (const sink of current.sinks.values()) await sink.flushed();
-    };
     try {
-      const produced = await inTransaction(current, () => share(current.transaction, () => unit.call(fresh)));
-      await end();
-      return produced;
+      try {
+        return await inTransaction(current, () => share(current.transaction, () => unit.call(fresh)));
+      } finally {
+        current.state = 'ending';
+        for (const sink of current.sinks.values()) if (sink.isInserting) await sink.flushed();
+      }
     } catch (error) {
-      await end();
       // The error itself cannot tell, because a handler may lose a connection to anything.
       const isLost = await sql.query('SELECT 1::text', current.transaction).then(() => false, isOutage);
       throw isLost ? this.outage(error) : error;

@@ -53,7 +53,8 @@ export class Envelopes {
       delay: this.delays.get(message),
       declare,
     };
-    return stringifyTagged(envelope);
+    // Only headers and arguments can hold bytes or a bigint.
+    return properties.headers || declare ? stringifyTagged(envelope) : JSON.stringify(envelope);
   }
 
   /** `age` is how many milliseconds the message has spent in the outbox. */

@@ -7,7 +7,7 @@ import type { RowGroup } from './outbox-table.js';
 import { canPublish, type RoundResult, type RoundServices, runRound } from './round.js';
 
 /** Milliseconds between rounds under load, so that each round has more rows to share its cost. */
-const GATHERING = 10;
+const GATHERING = 20;
 /** The longest wait, in milliseconds, before it asks again for a turn that another process had. */
 const LONGEST_WAIT_FOR_TURN = 100;
 /** A restore or a failover can turn the ids back, so the floor is trusted for only so many milliseconds. */
@@ -64,7 +64,7 @@ export class Relay {
       this.isRelaying = false;
       this.quiet.check();
       if (result === 'busy') await sleep(Math.min(2 ** refusals, LONGEST_WAIT_FOR_TURN), closing);
-      else if (this.isDue && !result?.isFull) await sleep(GATHERING, closing);
+      else if (this.isDue && !result?.isFull && result?.rows.length !== 1) await sleep(GATHERING, closing);
     }
     this.hasStarted = false;
     this.quiet.check();

@@ -25,8 +25,8 @@ const LONGEST_STATEMENT = 4 * 1024 * 1024;
  * savepoint removes exactly the messages that came after it. Messages that arrive during an insert share the next one.
  */
 export class TransactionSink implements Sink {
+  isInserting = false;
   private waiting: Waiting[] = [];
-  private isInserting = false;
   private readonly idle = new Condition(() => !this.isInserting);
 
   constructor(
