@@ -125,7 +125,7 @@ test('a neighbour that shares eight deliveries with the killer is not charged fo
   // A worker that is already running gets both at once, as when the worker beside it has crashed.
   for (let deliveries = 1; deliveries <= 8; deliveries++) {
     await peer.withChannel(async (channel) => {
-      for (const _ of range(2)) await until(() => channel.get(name));
+      for (let taken = 0; taken < 2; taken++) await until(() => channel.get(name));
       if (deliveries === 8) await start((job) => (job === KILLER ? die() : dead || handled.push(job)), relay.url);
     });
   }

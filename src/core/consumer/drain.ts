@@ -21,7 +21,7 @@ export async function drain(
   applyPrefetch: (requeue: boolean) => Promise<void> | undefined,
   timeout: number,
 ): Promise<number> {
-  const { spec, admission, load, prefetch, requeuer } = dispatcher;
+  const { admission, load, prefetch, requeuer } = dispatcher;
   const deadline = performance.now() + timeout;
   const held = (): Job[] => source.unacked().filter((one) => one instanceof Job);
   source.stop();
