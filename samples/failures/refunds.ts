@@ -19,7 +19,8 @@ export class Refunds {
   @Consumer('refunds')
   async refund(refund: Refund): Promise<void> {
     const response = await this.bank.refund(refund);
-    if (response.status === 429) throw new RetryAfterError(`${response.headers.get('retry-after') ?? 30}s`);
+    const after = response.headers.get('retry-after') ?? '30'; // Seconds, or a date.
+    if (response.status === 429) throw new RetryAfterError(/^\d+$/.test(after) ? `${after}s` : new Date(after));
     if (!response.ok) throw new PermanentError(`The bank answered ${response.status}.`);
   }
 

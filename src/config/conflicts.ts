@@ -82,6 +82,10 @@ export function findConflict(
       transactional && temporary,
       'a temporary queue loses its messages with its connection, so they cannot take effect exactly once. Use queue(), or set transactional: false.',
     ],
+    [
+      handler.takesTransaction && handler.takesDeadLetters,
+      'a method with @OnDeadLetter has no transaction. Remove @Tx(), and open one in the method.',
+    ],
     [handler.takesTransaction && !transactional, '@Tx() needs a transaction. Add transactional: true to @Consumer.'],
     [
       handler.options.idempotencyKey && !transactional,

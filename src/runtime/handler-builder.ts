@@ -50,28 +50,32 @@ export function buildHandler(
   { definition, options }: Pick<ResolvedHandler<CallableDefinition>, 'definition' | 'options'>,
   { decode, schema }: Reading,
   shared: SharedSteps,
+  /** The names of the queue's other handlers. */
+  siblings: readonly string[] = [],
 ): Handler {
   const { context, tracing, deadline, propagate, middleware } = shared;
   const { name, invoke, reply, publish, results } = definition;
   const style = options.protocol ? nestReplies : reply && plainReplies(reply.format);
   const responder = style && new Responder(shared.responders, style);
-  const produce = producerOf(definition, responder);
+  const produce = producerOf(definition, responder, !(options.transactional && options.idempotencyKey));
   const timeout = options.timeout === undefined ? undefined : milliseconds(options.timeout);
   const transactional =
     options.transactional &&
     shared.transactions!.stepsOf({
       ...(options.transactional !== true && options.transactional),
+      name,
+      siblings,
       keyOf: options.idempotencyKey,
       repeatReply: responder && ((attempt, first) => responder.repeatReply(attempt, first)),
     });
-  const { requireCommit, transact, identify, transactBatch } = transactional || {};
+  const { followTransaction, transact, identify, transactBatch } = transactional || {};
   const timeLimit = timeout !== undefined && timeoutStep(timeout, context.clock);
 
   let run: Next;
   if (options.batch) {
     const limit: BatchStep = (attempts, next) => withTimeout(attempts, timeout!, context.clock, () => next(attempts));
     const steps = [tracing?.batchStep, transactBatch, timeout !== undefined && limit];
-    run = batchPipeline([deadline, middleware.length > 0 && requireCommit, ...middleware, identify], {
+    run = batchPipeline([deadline, middleware.length > 0 && followTransaction, ...middleware, identify], {
       invoke,
       schema,
       steps,
@@ -86,7 +90,7 @@ export function buildHandler(
       // In a transaction the time starts later, so that the wait for a connection uses up none of it.
       !transactional && timeLimit,
       middleware.length > 0 && responder && unlessReplayed(responder.requireReply),
-      middleware.length > 0 && requireCommit,
+      middleware.length > 0 && followTransaction,
       ...middleware,
       Boolean(tracing ?? propagate ?? middleware[0]) && responder?.recordContext,
       transact,
@@ -111,10 +115,17 @@ export function buildHandler(
   };
 }
 
-/** What a handler's result stands for: the messages of its `@Publish`, and then its reply. */
-function producerOf({ publish, results }: CallableDefinition, responder: Responder | undefined): Produce | undefined {
+/**
+ * What a handler's result stands for: the messages of its `@Publish`, and then its reply. Under `idempotencyKey`, different
+ * messages may share an id, so their results must not derive theirs from it.
+ */
+function producerOf(
+  { publish, results }: CallableDefinition,
+  responder: Responder | undefined,
+  derivesIds: boolean,
+): Produce | undefined {
   const publishResult: Produce | undefined =
-    publish && results && ((result, attempt) => results.produce(publish, result, attempt));
+    publish && results && ((result, attempt) => results.produce(publish, result, attempt, derivesIds));
   if (!responder) return publishResult;
   if (!publishResult) return (result, attempt) => responder.addReply(NOTHING_PRODUCED, result, attempt);
   return (result, attempt) =>

@@ -47,7 +47,10 @@ function bindingRouter(queue: Queue, plan: TopologyPlan, shared: SharedSteps): R
       decoding === 'none' || (mayBeAbsent && body.length === 0 && !properties.contentType)
         ? undefined
         : decode(body, properties, decoding, inflated);
-    return { ...variant, built: buildHandler(handler, { decode: read, schema }, shared) };
+    const siblings = queue.handlers
+      .map(({ definition }) => definition.name)
+      .filter((name) => name !== handler.definition.name);
+    return { ...variant, built: buildHandler(handler, { decode: read, schema }, shared, siblings) };
   });
   const routes = new Routes(queue.spec.queue.name, targets, plan);
   const { decoding = 'by-content-type' } = targets.find((one) => one.decoding !== 'none') ?? {};

@@ -1,3 +1,4 @@
+import { PublishRefusedError } from '../errors.js';
 import { type Contract, type Exchange, isKind, type Queue } from '../topology/values.js';
 import type { PublishOptions } from '../message/publish-options.js';
 import { publishAll } from './publish-all.js';
@@ -39,7 +40,14 @@ export class Publisher {
    * amount, so the source may be of any size. After a failure it takes no more, waits for those under way, and
    * rejects with a `PublishAllError`, which says exactly which ones failed.
    */
-  publishAll(publications: Iterable<Publication> | AsyncIterable<Publication>): Promise<number> {
+  publishAll(publications: Iterable<Publication> | AsyncIterable<Publication>): Promise<number>;
+  async publishAll(publications: Iterable<Publication> | AsyncIterable<Publication>, stray?: unknown): Promise<number> {
+    // In JavaScript, a transaction or a delay would otherwise be lost in silence.
+    if (typeof stray === 'object')
+      throw new PublishRefusedError(
+        'invalid',
+        'Nothing was sent: publishAll takes no options. Give each item its own.',
+      );
     return publishAll(this.pipeline, publications);
   }
 }

@@ -35,7 +35,7 @@ export class ResultPublisher {
   }
 
   /** For a handler: the messages that its consumer is to send. If they cannot be built, the delivery is dead-lettered. */
-  produce(route: ResultRoute, result: unknown, attempt: Attempt): Produced | Promise<Produced> {
+  produce(route: ResultRoute, result: unknown, attempt: Attempt, derivesIds: boolean): Produced | Promise<Produced> {
     const fail = (error: unknown): never => {
       attempt.resultFailed(error);
       throw error;
@@ -43,7 +43,9 @@ export class ResultPublisher {
     const messages: ReturnType<PublishPipeline['prepare']>[] = [];
     try {
       for (const payload of payloadsOf(route, result))
-        messages.push(this.pipeline.prepare(resultOf(attempt, route, payload, messages.length)));
+        messages.push(
+          this.pipeline.prepare(resultOf(attempt, route, payload, derivesIds ? messages.length : undefined)),
+        );
     } catch (error) {
       void Promise.allSettled(messages);
       fail(error);
@@ -100,13 +102,13 @@ function publicationOf(
   };
 }
 
-/** A handler's result carries the incoming correlation id on. Its id derives from the incoming one, so a redelivery gives a recognisable duplicate. */
-function resultOf(attempt: Attempt, route: ResultRoute, payload: unknown, index: number): Publication {
+/** A handler's result carries the incoming correlation id on. With an `index`, its id derives from the incoming one, so a redelivery gives a recognisable duplicate. */
+function resultOf(attempt: Attempt, route: ResultRoute, payload: unknown, index: number | undefined): Publication {
   const { delivery } = attempt;
   const publication = publicationOf(route, payload, delivery);
   // A binary id grows as text, and may no longer fit.
   if (isShortString(delivery.correlationId)) publication.options.correlationId ??= delivery.correlationId;
-  if (delivery.messageId) publication.options.messageId = deriveId(attempt, publication, index);
+  if (delivery.messageId && index !== undefined) publication.options.messageId = deriveId(attempt, publication, index);
   return publication;
 }
 

@@ -55,6 +55,14 @@ export class Availability {
     this.probing ??= inCleanContext(() => this.probe(), undefined).finally(() => (this.probing = undefined));
   }
 
+  /** Whether the database takes a write just now. */
+  answers(): Promise<boolean> {
+    return this.sql.query(WRITE_NOTHING).then(
+      () => true,
+      () => false,
+    );
+  }
+
   private async probe(): Promise<void> {
     const { log } = this.context;
     for (let failures = 0; !this.stopping.aborted; failures++) {

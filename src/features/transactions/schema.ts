@@ -12,6 +12,7 @@ const MIGRATIONS: readonly (readonly string[])[] = [
     `CREATE TABLE warren.inbox (
   key uuid PRIMARY KEY,
   expires_at timestamptz NOT NULL,
+  handler text,
   reply text
 )`,
     'CREATE INDEX inbox_expires_at ON warren.inbox (expires_at)',

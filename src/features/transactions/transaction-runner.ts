@@ -6,7 +6,7 @@ import { type Availability, describeCause } from './availability.js';
 import { type HandlerTransaction, inTransaction } from './current-transaction.js';
 import type { Row } from './database.js';
 import type { Inbox, StoredReply } from './inbox/inbox.js';
-import { integer } from './literals.js';
+import { digest, integer } from './literals.js';
 import type { TransactionalOptions } from './options.js';
 import { insertionOf } from './outbox/outbox.js';
 import { Slots } from './slots.js';
@@ -21,6 +21,9 @@ export interface UnitOfWork extends TransactionalOptions {
   readonly attempts: readonly Attempt[];
   /** The inbox key of each attempt. */
   readonly keys: readonly string[];
+  /** `Class.method`, and the same of the queue's other handlers. */
+  readonly name: string;
+  readonly siblings: readonly string[];
   /** Calls the handler for the attempts that are not duplicates. */
   call(fresh: readonly Attempt[]): Produced | Promise<Produced>;
   /** Answers a duplicate request. It is absent unless the message is a request. */
@@ -49,6 +52,12 @@ interface Run {
 const MAX_RUNS = 10;
 /** Milliseconds until a message comes back after the database was lost. Its consumer waits for the database meanwhile. */
 const OUTAGE_DELAY = 1000;
+
+/** A message that has waited this often, and loses its connection again while the database is up, is itself the cause. */
+const MAX_LOSSES = 3;
+
+/** A handler failed, and its transaction's connection is gone. */
+class ConnectionLost extends Error {}
 
 /** Runs handlers in transactions, each with its inbox rows and its outbox rows. */
 export class TransactionRunner {
@@ -80,12 +89,12 @@ export class TransactionRunner {
   private async runOnce(unit: UnitOfWork): Promise<Produced> {
     const { sql, inbox } = this.services;
     const run: Run = { stage: 'opening', results: NOTHING_PRODUCED, afterCommit: NOTHING_PRODUCED };
-    const opening = [inbox.claim(unit.keys)];
+    const opening = [inbox.claim(unit.keys, unit.name)];
     if (unit.isolation) opening.unshift(`SET TRANSACTION ISOLATION LEVEL ${unit.isolation}`);
     try {
       await sql.transaction(opening, (transaction, rows) => this.work(unit, run, transaction as object, rows));
     } catch (cause) {
-      const error = this.explain(cause, run);
+      const error = await this.explain(cause, run, unit);
       if (run.handlerTransaction) run.handlerTransaction.state = 'failed';
       for (const message of run.results) message.settled(error);
       throw error;
@@ -109,6 +118,11 @@ export class TransactionRunner {
     const claimed = inbox.claimed(rows);
     const fresh = unit.attempts.filter((_, index) => claimed.delete(unit.keys[index]!));
     if (fresh.length === 0) {
+      // Two events of one order may share a key. The handler's name enters the key only then, so that renaming is safe.
+      if (unit.siblings.length > 0 && (await inbox.isTakenBy(unit.siblings, unit.keys[0]!, transaction))) {
+        const own = { ...unit, keys: [digest(unit.keys[0]!, unit.name)], siblings: [] };
+        return this.work(own, run, transaction, await sql.query(inbox.claim(own.keys, own.name), transaction));
+      }
       const reply = unit.repeatReply && (await inbox.replyOf(unit.keys[0]!, transaction));
       run.stage = 'handling';
       run.afterCommit = unit.repeatReply?.(reply) ?? NOTHING_PRODUCED;
@@ -148,14 +162,16 @@ export class TransactionRunner {
     } catch (error) {
       // The error itself cannot tell, because a handler may lose a connection to anything.
       const isLost = await sql.query('SELECT 1::text', current.transaction).then(() => false, isOutage);
-      throw isLost ? this.outage(error) : error;
+      throw isLost ? new ConnectionLost(undefined, { cause: error }) : error;
     }
   }
 
-  private explain(cause: unknown, { stage, handlerTransaction }: Run): unknown {
+  private async explain(cause: unknown, { stage, handlerTransaction }: Run, unit: UnitOfWork): Promise<unknown> {
+    if (cause instanceof ConnectionLost) return this.lost(cause.cause, unit);
     if (stage === 'handling' || isConflict(cause)) return cause;
     // No message can make the opening statements fail. After a lost commit, the inbox tells the next attempt its outcome.
-    if (stage === 'opening' || isOutage(cause)) return this.outage(cause);
+    if (stage === 'opening') return this.outage(cause);
+    if (isOutage(cause)) return this.lost(cause, unit);
     const state = handlerTransaction && sqlStateOf(cause);
     if (state === SqlState.transactionAborted) {
       return new Error(
@@ -169,8 +185,21 @@ export class TransactionRunner {
     });
   }
 
+  private async lost(cause: unknown, { attempts }: UnitOfWork): Promise<Error> {
+    const isRepeated = attempts.every(({ history }) => history.deferrals >= MAX_LOSSES);
+    if (!isRepeated || !(await this.services.availability.answers())) return this.outage(cause);
+    return new Error(
+      `The transaction keeps losing its connection while the database is up. Check whether the handler outlasts idle_in_transaction_session_timeout. ${describeCause(cause)}`,
+      { cause },
+    );
+  }
+
   private outage(cause: unknown): Error {
     this.services.availability.check();
-    return new RetryAfterError(OUTAGE_DELAY, `The database cannot be used: ${describeCause(cause)}`, { cause });
+    return new RetryAfterError(
+      OUTAGE_DELAY,
+      `The transaction has no connection to the database: ${describeCause(cause)}`,
+      { cause },
+    );
   }
 }

@@ -1,7 +1,8 @@
 import type { Attempt, Produced } from '../../core/consumer/attempt.js';
 import { NOTHING_PRODUCED, type Step } from '../../core/consumer/pipeline.js';
 import type { BatchStep } from '../../core/consumer/steps/batch.js';
-import { andThen } from '../../core/util/async.js';
+import type { Log } from '../../core/log.js';
+import { messageOf } from '../../core/util/text.js';
 import { inboxKey, type KeyOf } from './inbox/inbox-key.js';
 import type { StoredReply } from './inbox/inbox.js';
 import type { TransactionalOptions } from './options.js';
@@ -9,6 +10,9 @@ import type { TransactionRunner, UnitOfWork } from './transaction-runner.js';
 
 /** What a transactional handler brings. */
 export interface TransactionalHandler extends TransactionalOptions {
+  /** `Class.method`, and the same of the queue's other handlers. */
+  readonly name: string;
+  readonly siblings: readonly string[];
   readonly keyOf: KeyOf | undefined;
   /** For a handler that answers requests. */
   readonly repeatReply: ((attempt: Attempt, reply: StoredReply | undefined) => Produced) | undefined;
@@ -17,27 +21,45 @@ export interface TransactionalHandler extends TransactionalOptions {
 /** The steps that make one handler transactional. */
 export class TransactionalSteps {
   private readonly keys = new WeakMap<Attempt, string>();
-  /** The attempts whose latest transaction did not commit. */
-  private readonly failures = new WeakMap<Attempt, unknown>();
+  /** How the latest transaction ended, for each attempt that is inside `followTransaction`. */
+  private readonly endings = new Map<Attempt, { error: unknown } | { produced: Produced } | undefined>();
 
   constructor(
     private readonly runner: TransactionRunner,
+    private readonly log: Log,
     private readonly vhost: string,
     private readonly handler: TransactionalHandler,
   ) {}
 
-  /** The step around the middleware. It fails an attempt whose transaction failed, even if middleware caught the error. */
-  readonly requireCommit: Step = (attempt, next) =>
-    andThen(next(attempt), (produced) => {
-      if (this.failures.has(attempt)) throw this.failures.get(attempt);
+  /** The step around the middleware. Once a transaction has run, that alone decides, whatever middleware catches or throws. */
+  readonly followTransaction: Step = async (attempt, next) => {
+    this.endings.set(attempt, undefined);
+    try {
+      const produced = await next(attempt);
+      const ending = this.endings.get(attempt);
+      if (ending && 'error' in ending) throw ending.error;
       return produced;
-    });
+    } catch (error) {
+      const ending = this.endings.get(attempt);
+      if (!ending || 'error' in ending) throw error;
+      const { name } = this.handler;
+      this.log.error(
+        `failures after a commit of ${name}`,
+        `Middleware threw after the transaction of ${name} had committed, so the message is acked: ${messageOf(error)}`,
+      );
+      return ending.produced;
+    } finally {
+      this.endings.delete(attempt);
+    }
+  };
 
   /** The step that runs the rest of the pipeline in a transaction. */
   readonly transact: Step = (attempt, next) => {
-    const { isolation, repeatReply } = this.handler;
+    const { isolation, name, siblings, repeatReply } = this.handler;
     return this.run({
       isolation,
+      name,
+      siblings,
       attempts: [attempt],
       keys: [inboxKey(attempt, this.vhost, this.handler.keyOf)],
       call: () => next(attempt),
@@ -56,19 +78,25 @@ export class TransactionalSteps {
   readonly transactBatch: BatchStep = async (attempts, next) => {
     await this.run({
       isolation: this.handler.isolation,
+      name: this.handler.name,
+      siblings: [],
       attempts,
       keys: attempts.map((attempt) => this.keys.get(attempt)!),
       call: (fresh) => next(fresh).then(() => NOTHING_PRODUCED),
     });
   };
 
-  private async run(unit: UnitOfWork): Promise<Produced> {
-    for (const attempt of unit.attempts) this.failures.delete(attempt);
-    try {
-      return await this.runner.run(unit);
-    } catch (error) {
-      for (const attempt of unit.attempts) this.failures.set(attempt, error);
-      throw error;
-    }
+  private run(unit: UnitOfWork): Promise<Produced> {
+    const running = this.runner.run(unit);
+    if (this.endings.size === 0) return running;
+    const record = (ending: { error: unknown } | { produced: Produced }): void => {
+      for (const attempt of unit.attempts) if (this.endings.has(attempt)) this.endings.set(attempt, ending);
+    };
+    // This listens before the caller can, so the ending is recorded before any middleware goes on.
+    running.then(
+      (produced) => record({ produced }),
+      (error: unknown) => record({ error }),
+    );
+    return running;
   }
 }

@@ -65,7 +65,7 @@ export class Transactions {
   }
 
   stepsOf(handler: TransactionalHandler): TransactionalSteps {
-    return new TransactionalSteps(this.runner, this.vhost, handler);
+    return new TransactionalSteps(this.runner, this.services.context.log, this.vhost, handler);
   }
 
   /** Has these consumers leave their messages in the queue while the database cannot be used. */

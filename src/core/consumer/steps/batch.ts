@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { isRetryAfter } from '../../errors.js';
 import type { Log } from '../../log.js';
 import { andThen, ignore, resolveResult } from '../../util/async.js';
 import { inCleanContext } from '../../util/clean-context.js';
@@ -93,7 +94,8 @@ async function run(handler: BatchHandler, members: readonly Member[]): Promise<v
   try {
     await call(handler, members);
   } catch (error) {
-    if (members.length === 1) members[0]!.failure = { error };
+    // A handler that asks for a later attempt must not be called again at once.
+    if (members.length === 1 || isRetryAfter(error)) for (const member of members) member.failure = { error };
     else await runSingly(handler, members, error);
   }
 }

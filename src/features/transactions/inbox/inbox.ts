@@ -32,11 +32,18 @@ export class Inbox {
    * The statement that records the keys, and returns a row for each that is new. It waits for any open transaction that
    * has one of them. The keys are sorted, so two batches cannot deadlock over them.
    */
-  claim(keys: readonly string[]): string {
-    // A constant costs PostgreSQL far less than arithmetic on its own time. Unlike `Date.now`, this clock is never mocked.
-    const expiry = new Date(performance.timeOrigin + performance.now() + this.retention).toISOString();
-    const values = keys.toSorted().map((key) => `('${key}','${expiry}')`);
-    return `INSERT INTO warren.inbox (key,expires_at) VALUES ${values.join()} ON CONFLICT DO NOTHING RETURNING key,txid_current() AS xid`;
+  claim(keys: readonly string[], handler: string): string {
+    const rest = `${this.expiry()},${text(handler)}`;
+    const values = keys.toSorted().map((key) => `('${key}',${rest})`);
+    return `INSERT INTO warren.inbox (key,expires_at,handler) VALUES ${values.join()} ON CONFLICT DO NOTHING RETURNING key,txid_current() AS xid`;
+  }
+
+  /** Whether one of these handlers recorded the key. If so, its row is kept for as long as one that is recorded now. */
+  async isTakenBy(handlers: readonly string[], key: string, transaction: unknown): Promise<boolean> {
+    const renew = `UPDATE warren.inbox SET expires_at = ${this.expiry()} WHERE key = '${key}' AND handler IN (${handlers.map(text).join()})`;
+    return (
+      (await this.sql.query(`WITH renewed AS (${renew} RETURNING key) SELECT key FROM renewed`, transaction)).length > 0
+    );
   }
 
   /** The keys that are new, given the rows of `claim`. */
@@ -67,5 +74,10 @@ export class Inbox {
       }
       await sleep(hasMore ? REMOVAL_PAUSE : Math.min(Math.max(this.retention, 1000), REMOVAL_INTERVAL), stopping);
     }
+  }
+
+  /** A constant costs PostgreSQL far less than arithmetic on its own time. Unlike `Date.now`, this clock is never mocked. */
+  private expiry(): string {
+    return `'${new Date(performance.timeOrigin + performance.now() + this.retention).toISOString()}'`;
   }
 }
