@@ -26,7 +26,8 @@ export class Requeuer {
 
   /** Whether `requeue` can take a job that has not started. */
   canRequeue(job: Job): boolean {
-    return this.canRequeuePlainly(job) || this.canCopy;
+    if (this.canRequeuePlainly(job)) return true;
+    return this.canCopy && (this.admission.isClosed || !this.guard.mayStay(job));
   }
 
   requeue(job: Job): void {

@@ -29,7 +29,7 @@ export function recordedOrigin(
     routingKey,
     attempts: count(headers[Header.attempts]),
     deferrals: count(headers[Header.deferrals]),
-    deliveries: count(headers[Header.deliveries]),
+    deliveries: count(headers[Header.deliveries]) || undefined,
   };
 }
 

@@ -51,6 +51,11 @@ export class PoisonGuard {
     return job.deliveryCount + 1 < this.suspectAt;
   }
 
+  /** Whether a waiting message may keep its place beside the suspect. A new suspect is usually healthy, and one crash costs little. */
+  mayStay(job: Job): boolean {
+    return this.suspect !== undefined && Math.max(this.suspect.deliveryCount, job.deliveryCount) <= this.suspectAt;
+  }
+
   /** Sees each job that is about to start. Returns whether it is a suspect, which must then be given to `runAlone`. */
   admit(job: Job): boolean {
     if (this.isSuspect(job)) this.suspect = job;
