@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PrismaPg } from '@prisma/adapter-pg';
-import type { PoolConfig } from 'pg';
+import pg, { type PoolConfig } from 'pg';
 import { run } from '../../../scripts/broker/programs.js';
 import { Scratch } from '../../../scripts/broker/scratch.js';
 import { ROOT } from '../../support/child.js';
@@ -56,7 +56,9 @@ class ReleasingAdapter extends PrismaPg {
 }
 
 /** A client for schema.prisma, which is generated on first use and removed after the file. */
-export async function prismaClient(pool: PoolConfig): Promise<PrismaClient> {
+export async function prismaClient(config: PoolConfig): Promise<PrismaClient> {
   const { PrismaClient } = await (generated ??= generate());
-  return new PrismaClient({ adapter: new ReleasingAdapter(pool) });
+  // Prisma listens to a connection only a moment after it has taken it from the pool. An error before that ends the process.
+  const pool = new pg.Pool(config).on('connect', (client) => client.on('error', () => {}));
+  return new PrismaClient({ adapter: new ReleasingAdapter(pool, { disposeExternalPool: true }) });
 }
